@@ -140,7 +140,7 @@ pub fn at(stage: Stage) -> impl Fn(Errno) -> Failure {
 pub fn fail(report: RawFd, failure: Failure) -> ! {
     let frame = Notice::Failed(failure).encode();
     // Silence would pass for a start. But if nobody is listening, there is nobody to tell.
-    let _ = os::insist(|| match rustix::io::write(borrow(report), &frame) {
+    let _ = os::retry(|| match rustix::io::write(borrow(report), &frame) {
         Err(Errno::PIPE | Errno::CONNRESET | Errno::BADF) => Ok(0),
         result => result,
     });

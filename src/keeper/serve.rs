@@ -126,7 +126,7 @@ pub(crate) fn serve(
 /// How the root's start went, if that is known yet. The pipe does not block.
 fn read_start(pipe: BorrowedFd, root: Pid, finished: bool) -> Option<Notice> {
     let mut frame = [0; FRAME];
-    let count = os::insist(|| match rustix::io::read(pipe, &mut frame) {
+    let count = os::retry(|| match rustix::io::read(pipe, &mut frame) {
         // No writer is left in an empty tree, and there will be no later look.
         Err(Errno::AGAIN) if !finished => Ok(None),
         result => result.map(Some),

@@ -1,9 +1,9 @@
 //! What differs between Unix systems. Each system's module offers the same names.
 
 mod delivery;
-mod insist;
+mod retry;
 pub use delivery::deliver;
-pub use insist::insist;
+pub use retry::retry;
 
 #[cfg(target_os = "linux")]
 mod linux;

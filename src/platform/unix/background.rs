@@ -9,7 +9,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, Once};
 
-use proctree_keeper::os::insist;
+use proctree_keeper::os::retry;
 use rustix::io::Errno;
 
 use super::readiness::{Direction, Ready, Registration};
@@ -52,7 +52,7 @@ pub fn start_thread(name: &str, work: impl FnOnce() + Send + 'static) -> io::Res
     let started = builder.name(name.into()).spawn(work);
     // SAFETY: `old` is a live set, and nothing is written.
     let restore = || unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &old, null_mut()) };
-    let _ = insist(|| (restore() == 0).then_some(()).ok_or(Errno::AGAIN));
+    let _ = retry(|| (restore() == 0).then_some(()).ok_or(Errno::AGAIN));
     started.map(drop)
 }
 
@@ -72,7 +72,7 @@ fn persevere<T>(mut call: impl FnMut() -> Result<T, Errno>) -> Result<T, Errno> 
         Errno::IO,
         Errno::PIPE,
     ];
-    insist(|| match call() {
+    retry(|| match call() {
         Err(error) if !OWN.contains(&error) => Err(error),
         answer => Ok(answer),
     })?

@@ -199,7 +199,7 @@ impl Child {
             _ => {
                 let pid = process::Pid::from_raw(self.pid).filter(|_| !self.lost);
                 let pid = pid.ok_or(Errno::CHILD)?;
-                os::insist(|| match wait(WaitId::Pid(pid)) {
+                os::retry(|| match wait(WaitId::Pid(pid)) {
                     Err(error) if error != Errno::CHILD => Err(error),
                     answer => Ok(answer),
                 })?

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use polling::{Event, Poller};
-use proctree_keeper::os::insist;
+use proctree_keeper::os::retry;
 use rustix::io::Errno;
 
 use super::background::start_thread;
@@ -144,7 +144,7 @@ impl Registration {
         let fd = self.fd()?;
         // A stream that cannot be armed is ended, and the rest of its data is lost.
         let modify = || self.dispatcher.poller.modify(fd, event);
-        Ok(insist(|| {
+        Ok(retry(|| {
             modify().map_err(|it| Errno::from_io_error(&it).unwrap_or(Errno::IO))
         })?)
     }

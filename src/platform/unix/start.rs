@@ -46,7 +46,7 @@ impl Blocked {
 
 impl Drop for Blocked {
     fn drop(&mut self) {
-        let _ = os::insist(|| os::set_mask(self.0));
+        let _ = os::retry(|| os::set_mask(self.0));
     }
 }
 
@@ -80,7 +80,7 @@ fn fork(child: impl FnOnce()) -> Result<Pid> {
         -1 => Err(Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::AGAIN)),
         pid => Ok(pid),
     };
-    let _ = os::insist(os::block_signals);
+    let _ = os::retry(os::block_signals);
     if forked == Ok(0) {
         let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(child));
         os::exit(255)

@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::time::Duration;
 
-use proctree_keeper::os::insist;
+use proctree_keeper::os::retry;
 use rustix::buffer::spare_capacity;
 use rustix::event::PollFlags;
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread, retry_on_intr};
@@ -87,7 +87,7 @@ pub(super) fn drain(pipe: BorrowedFd, output: &mut Vec<u8>) -> io::Result<()> {
     let mut left = retry_on_intr(|| ioctl_fionread(pipe))? as usize;
     while left > 0 {
         // There will be no later read, so "try again" must not cost what is there.
-        let count = insist(|| match read(pipe, output, left) {
+        let count = retry(|| match read(pipe, output, left) {
             Ok(Some(0)) if ioctl_fionread(pipe) != Ok(0) => Err(Errno::AGAIN),
             result => Ok(result),
         })??;

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
-use proctree_keeper::os::insist;
+use proctree_keeper::os::retry;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 
@@ -101,7 +101,7 @@ impl Ring for Doorbell {
     fn ring(&self) {
         // There is no second ring until the loop has heard this one, so the socket is never full.
         if let Some(socket) = self.0.get() {
-            let _ = insist(
+            let _ = retry(
                 || match rustix::net::send(socket, &[1], system::QUIET_SEND) {
                     Err(Errno::PIPE | Errno::CONNRESET | Errno::NOTCONN) => Ok(0), // Nobody listens.
                     result => result,

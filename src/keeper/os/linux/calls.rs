@@ -24,7 +24,7 @@ use super::clone::{CloneOptions, clone_shared, syscall};
 use super::procfs;
 use crate::baseline::Limit;
 use crate::copies::is_spared;
-use crate::os::insist;
+use crate::os::retry;
 use crate::root::{Strings, inherit};
 
 /// Every signal number.
@@ -429,7 +429,7 @@ fn read_clock(id: i32) -> Result<Duration> {
 }
 
 fn clock(id: u32) -> Duration {
-    insist(|| read_clock(id as i32)).unwrap_or_default()
+    retry(|| read_clock(id as i32)).unwrap_or_default()
 }
 
 /// The processor time of all threads of `pid`, which may be a zombie or another user's.

@@ -5,7 +5,7 @@ use core::arch::naked_asm;
 use core::ffi::{c_char, c_int};
 use core::ptr::null_mut;
 
-use proctree_keeper::os::insist;
+use proctree_keeper::os::retry;
 use proctree_keeper::root::Strings;
 use rustix::mm::{self, MapFlags, MremapFlags, ProtFlags};
 
@@ -48,7 +48,7 @@ unsafe impl GlobalAlloc for Mappings {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let access = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: the kernel chooses the address, so nothing is replaced.
-        let block = insist(|| unsafe {
+        let block = retry(|| unsafe {
             mm::mmap_anonymous(null_mut(), layout.size(), access, MapFlags::PRIVATE)
         });
         block.unwrap_or(null_mut()).cast()
@@ -64,7 +64,7 @@ unsafe impl GlobalAlloc for Mappings {
             return block;
         }
         // SAFETY: as for `dealloc`; the caller uses only the address that is returned.
-        let block = insist(|| unsafe {
+        let block = retry(|| unsafe {
             mm::mremap(block.cast(), layout.size(), size, MremapFlags::MAYMOVE)
         });
         block.unwrap_or(null_mut()).cast()

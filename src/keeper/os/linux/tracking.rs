@@ -17,7 +17,7 @@ use rustix::process::{self, PidfdFlags, Resource, Rlimit, WaitOptions};
 
 use super::events::Watched;
 use super::{ProcessGauge, kill, peek_exit, procfs, signal_process};
-use crate::os::{deliver, insist};
+use crate::os::{deliver, retry};
 
 /// A pid fits in this many bits: `PID_MAX_LIMIT` is 2²².
 const PID_BITS: u32 = 22;
@@ -106,7 +106,7 @@ pub(super) struct Linux {
 /// The members below `root`. `watched` is where the keeper's events look for one to wait on.
 pub(super) fn track(owner: Pid, root: Pid, watched: Watched) -> Tracked<Linux> {
     // Without its own row, the keeper could never see a member.
-    let own = insist(|| own_info().ok_or(Errno::NOENT)).ok();
+    let own = retry(|| own_info().ok_or(Errno::NOENT)).ok();
     let origin = Origin {
         keeper: own.as_ref().map(id_of),
         // Pids may wrap around within one tick of the clock.

@@ -49,7 +49,7 @@ impl ProcessTable for Machine {
         };
         // A thaw follows a signal that was accepted, and nobody else would ever resume the process.
         Ok(if matches!(action, Action::Thaw) {
-            os::insist(send)
+            os::retry(send)
         } else {
             send()
         }?)

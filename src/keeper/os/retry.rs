@@ -4,7 +4,7 @@ use rustix::io::Result;
 use rustix::thread::{Timespec, nanosleep};
 
 /// Repeats `call` until it succeeds, for about five seconds at most. A clone may use this.
-pub fn insist<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
+pub fn retry<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
     const PAUSE: Timespec = Timespec {
         tv_sec: 0,
         tv_nsec: 5_000_000,
