@@ -4,6 +4,7 @@ from subprocess import DEVNULL, PIPE, STDOUT, SubprocessError
 
 from ._compat import pickles as _pickles
 from ._native import VERSION as __version__
+from ._shared import callbacks as _callbacks
 from ._shared.capabilities import capabilities
 from ._shared.errors import (
     ContainmentError,
@@ -53,6 +54,7 @@ __all__ = [
     "run",
 ]
 
+_callbacks.install()
 _pickles.keep_names()
 
 # These load at first use, which keeps the import cheap.

@@ -1,11 +1,9 @@
 """The Rust core. Times are in seconds. Every wait releases the GIL and lets Ctrl+C through."""
 
 import sys
-from collections.abc import Callable, Container, Coroutine, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Coroutine, Mapping, Sequence
 from io import FileIO
-from typing import IO, Any, ClassVar, Literal, TypeAlias, TypeVar, final
-
-from _typeshed import StrOrBytesPath
+from typing import IO, Any, Literal, TypeAlias, TypeVar, final
 
 _T = TypeVar("_T")
 _Level: TypeAlias = Literal["tree", "tracked", "group", "process"]
@@ -13,44 +11,40 @@ _Method: TypeAlias = Literal["keeper", "job", "group", "walk", "process"]
 _Limit: TypeAlias = Literal["memory", "processes", "cpu_time"]
 # The fields of a `StopReport`, or only its method if nothing happened.
 _Report: TypeAlias = dict[str, Any] | str
+# The fields of a `Usage`.
+_Usage: TypeAlias = tuple[float, float, int | None, int, int | None, float | None, int | None]
+# The class name and the text of each.
+_Warnings: TypeAlias = list[tuple[str, str]]
+# The bytes, the index of the gap in them, and the size of that gap.
+_Excerpt: TypeAlias = tuple[bytes, int, int]
+# The pid, the return code, the two streams, `ended_by`, `left_running`, the report, the duration,
+# the usage and the warnings. A scope's stream is an `_Excerpt`, and any other is bytes or `None`.
+_Result: TypeAlias = tuple[
+    Any, Any, Any, Any, str, tuple[int, ...], _Report | None, float, _Usage, _Warnings
+]
+# A number for the command, its `on_output` and its codec, the bytes, and whether they are its last.
+_Piece: TypeAlias = tuple[int, Callable[[str], object], Any, bytes, bool]
 
 VERSION: str
 
 @final
-class Goal:
-    """Something to wait for. An empty tree, or one that never started, has reached them all."""
+class Event:
+    """Something to wait for. Those of a command that never started are all set.
 
-    STARTED: ClassVar[Goal]
-    """`confirm_start` will not wait."""
-    EXITED: ClassVar[Goal]
-    """The root has exited and, after `kill`, the stop has ended."""
-    SETTLED: ClassVar[Goal]
-    """The tree is empty, kept or released, or a stop has given up on its survivors."""
-    QUIET: ClassVar[Goal]
-    """Stop reading: the tree has ended, or its root did a moment ago and its leftovers stay."""
-    STOPPED: ClassVar[Goal]
-    """Every stop that was ordered has ended."""
-    EMPTY: ClassVar[Goal]
-    """No process is left."""
-    UNREAD: ClassVar[Goal]
-    """A capture has unread output, or never will."""
-    NEWS: ClassVar[Goal]
-    """A capture has news, or never will."""
-    CONCLUDED: ClassVar[Goal]
-    """A capture's command has ended, and all its output is recorded."""
-    DELIVERED: ClassVar[Goal]
-    """It has concluded, and keeps no news. A batch will have no further result."""
-    ROOM: ClassVar[Goal]
-    """A batch takes another command, or never will."""
-    OUTCOME: ClassVar[Goal]
-    """A batch has a result to take, or never will."""
-    OUTCOME_OR_ROOM: ClassVar[Goal]
+    News comes in through any wait, and by itself once there is a subscriber.
+    """
+
+    def is_set(self) -> bool: ...
+    def wait(self, timeout: float | None = None) -> bool: ...
+    def subscribe(self, inbox: Inbox, token: int) -> None:
+        """Post `token` at every later change of its subject. Ask `is_set` after this."""
+    def unsubscribe(self, inbox: Inbox, token: int) -> None: ...
 
 @final
 class Options:
     """The checked keywords of a spawn. A new one has the defaults."""
 
-    def __new__(cls, *, of_scope: bool = False) -> Options: ...
+    def __new__(cls) -> Options: ...
     def take(self, keywords: dict[str, Any]) -> Options:
         """These options, changed by those in `keywords`, which are removed from it."""
     @property
@@ -66,72 +60,23 @@ class Options:
     @property
     def pty(self) -> bool: ...
     @property
-    def plain(self) -> bool: ...
-    @property
     def max_output(self) -> int: ...
 
 def seconds(timeout: object, *, may_have_passed: bool = False) -> float | None:
     """Check a timeout. One that `may_have_passed` can be negative, as in the standard library."""
 
+def merged(defaults: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """What is given wins, also over a default of another name that it would conflict with."""
+
+def check_keywords(keywords: dict[str, Any]) -> None:
+    """Raise what any of a scope's commands with these would."""
+
 if sys.platform != "win32":
-    @final
-    class Command:
-        """What to run, once. `search_path(env)` gives `PATH`. -1 means "as in the owner"."""
-
-        def __new__(
-            cls,
-            executable: StrOrBytesPath,
-            args: Iterable[StrOrBytesPath],
-            search_path: Callable[[Mapping[Any, Any] | None], str | bytes],
-            cwd: StrOrBytesPath | None = None,
-            env: Mapping[Any, Any] | None = None,
-            stdio: tuple[int, int, int] = (-1, -1, -1),
-            close_fds: bool = True,
-            pass_fds: Sequence[int] = (),
-            restore_signals: bool = True,
-            new_session: bool = False,
-            process_group: int = -1,
-            umask: int = -1,
-            user: int | None = None,
-            group: int | None = None,
-            extra_groups: Sequence[int] | None = None,
-            preexec_fn: Callable[[], object] | None = None,
-            *,
-            reset_signals: bool = False,
-            new_pipes: Sequence[bool] = (False, False, False),
-            converted: Environment | None = None,
-        ) -> Command: ...
-
-    @final
-    class Environment:
-        """`env`, or the owner's as it is now, and its `PATH`, converted for many commands."""
-
-        def __new__(
-            cls, env: Mapping[Any, Any] | None, search_path: str | bytes
-        ) -> Environment: ...
-        def variables(self) -> list[bytes]: ...
-
+    def own_environment() -> list[bytes]: ...
     def drain(pipe: int) -> bytes:
         """What a pipe holds now."""
 
 else:
-    @final
-    class Command:
-        """What to run, once. `startup` is `dwFlags` and `wShowWindow`."""
-
-        def __new__(
-            cls,
-            application: str | None,
-            line: str,
-            cwd: str | None,
-            env: Mapping[Any, Any] | None,
-            flags: int,
-            startup: tuple[int, int],
-            stdio: Sequence[int],
-            inherit: Sequence[int] | None,
-            detached: bool,
-        ) -> Command: ...
-
     def find_program(args: Sequence[str], executable: str | None) -> tuple[str | None, str | None]:
         """The application that runs `args`, and the command line if that is a batch file's."""
 
@@ -165,36 +110,34 @@ else:
             """Close after what is queued."""
         def close(self) -> None: ...
 
-class Subject:
-    """What can be waited for and stopped. In a forked copy, using it raises `RuntimeError`.
-
-    `reached` gives what is known so far. News comes in through any wait, and by itself once there
-    is a subscriber.
-    """
+class Stoppable:
+    """A tree, a scope or a batch. In a forked copy, using it raises `RuntimeError`."""
 
     @property
     def inherited(self) -> bool: ...
-    def reached(self, goal: Goal) -> bool: ...
-    def wait(self, goal: Goal, timeout: float | None = None) -> bool: ...
-    def subscribe(self, inbox: Inbox, token: int) -> None:
-        """Post `token` at every later change. Check `reached` after this, not before."""
-    def unsubscribe(self, inbox: Inbox, token: int) -> None: ...
+    @property
+    def stopped(self) -> Event:
+        """Every stop that was ordered has ended."""
     def stop(
         self, grace: float | None = None, signal: int | None = None, after_input: bool = False
     ) -> None:
-        """Begin a stop and return. It goes on by itself; `Goal.STOPPED` is its end."""
+        """Begin a stop and return. It goes on by itself; `stopped` is its end."""
     def abort(self, error: object = None) -> None:
         """Begin the stop that `error` calls for. In a forked copy it does nothing."""
+    def fail(self, error: BaseException) -> None:
+        """`abort`, and keep the first such `error` for the caller."""
+    @property
+    def has_failed(self) -> bool: ...
+    def take_failure(self) -> BaseException | None: ...
     def pass_on_interrupt(self) -> None:
         """Begin the stop for a Ctrl+C. If that missed the tree, it becomes the polite signal."""
     def hasten(self) -> None:
         """Skip the grace. In a forked copy it does nothing."""
     def report(self) -> _Report | None: ...
-    def warnings(self) -> list[tuple[str, str]]:
-        """The class name and the text of each warning that the end calls for."""
+    def warnings(self) -> _Warnings:
+        """Those that the end calls for."""
 
-@final
-class Tree(Subject):
+class Tree(Stoppable):
     """A tree's handle. It is made before the tree, so that no Ctrl+C can lose it.
 
     A dropped handle's tree stays owned. It is stopped under `stop_on_drop`, or if `confirm_start`
@@ -203,20 +146,27 @@ class Tree(Subject):
 
     def start(
         self,
-        command: Command,
         options: Options,
-        scope: Scope | None = None,
-        streams: Sequence[int | None] = (None, None, None),
+        arguments: Sequence[object],
+        streams: Sequence[object] | None = None,
         pipe_size: int = -1,
         timeout: float | None = None,
-        attended: bool = False,
-        capture: Capture | None = None,
-    ) -> str | None:
-        """Start, without waiting for the exec. Return why containment is weaker than usual, if so.
-
-        Each stream is `None`, `PIPE`, `STDOUT`, `DEVNULL` or a number. With `attended`, the caller
-        blocks until the tree settles, and hears of the start only then.
-        """
+    ) -> None:
+        """Start, with the `arguments` of `Popen._execute_child`, and do not wait for the exec."""
+    @property
+    def started(self) -> Event:
+        """`confirm_start` will not wait."""
+    @property
+    def exited(self) -> Event:
+        """The root has exited and, after `kill`, the stop has ended."""
+    @property
+    def settled(self) -> Event:
+        """The tree is empty, kept or released, or a stop has given up on its survivors."""
+    @property
+    def quiet(self) -> Event:
+        """Stop reading: the tree has ended, or its root did a moment ago and its leftovers stay."""
+    @property
+    def empty(self) -> Event: ...
     def confirm_start(self) -> int:
         """Wait for the root's exec, and return its pid or raise the standard library's error."""
     def open_pipes(self) -> list[FileIO | None]:
@@ -238,7 +188,7 @@ class Tree(Subject):
     @property
     def ended_by(self) -> str: ...
     def poll(self) -> int | None:
-        """Take in the news, and give `returncode` if `Goal.EXITED` is reached."""
+        """Take in the news, and give `returncode` if it has `exited`."""
     def terminate(self) -> None:
         """This and the next two keep the GIL, and return once the signal is sent, or raise."""
     def kill(self) -> None: ...
@@ -247,79 +197,143 @@ class Tree(Subject):
     def interrupt(self) -> None: ...
     def release(self) -> None: ...
     def pids(self) -> list[int]: ...
-    def aftermath(self) -> dict[str, Any]:
-        """Its part of an `Outcome`'s fields, and the `warnings` that are due."""
-    def usage(self) -> tuple[float, float, int | None, int, int | None]:
-        """The fields of a `Usage`."""
+    def usage(self) -> _Usage: ...
 
 @final
-class Scope(Subject):
+class Job(Tree):
+    """A command with its input, output and result. The core serves its streams."""
+
+    @staticmethod
+    def of_run(
+        arguments: tuple[Any, ...], keywords: dict[str, Any], timeout: float | None, blocks: bool
+    ) -> Job:
+        """That of a call like `subprocess.run`. If it `blocks`, its caller's thread drives it."""
+    @property
+    def args(self) -> Any: ...
+    @property
+    def codec(self) -> Any:
+        """What the callback `check` or `codec` has given."""
+    @property
+    def options(self) -> Options: ...
+    @property
+    def takes_input(self) -> bool: ...
+    @property
+    def has_listener(self) -> bool: ...
+    def set_input(self, input: bytes) -> None: ...
+    def start(self) -> None: ...  # type: ignore[override]
+    def result(self) -> _Result:
+        """Ask once it has concluded. It raises if the command could not start."""
+    def run(self) -> _Result:
+        """Start, and wait for the result. Any exception stops the tree."""
+    @property
+    def news(self) -> Event:
+        """It is time for `take_news`."""
+    @property
+    def unread(self) -> Event:
+        """There is unread output, or there never will be."""
+    @property
+    def concluded(self) -> Event:
+        """The command has ended, and all that it printed is recorded."""
+    @property
+    def delivered(self) -> Event:
+        """Also, `on_output` has had all of that."""
+    @property
+    def drained(self) -> Event:
+        """It has concluded, and no more output can come."""
+    def take_news(self) -> _Piece | None:
+        """News is never cut: too much of it holds the command up."""
+    def drop_news(self) -> None: ...
+    def drop_output(self) -> None: ...
+    def take_unread(self) -> _Excerpt: ...
+    def output_warnings(self) -> _Warnings: ...
+    def write(self, data: bytes) -> None: ...
+    def end_input(self) -> None: ...
+    def type_interrupt(self) -> None: ...
+    def resize(self, rows: int, cols: int) -> None: ...
+
+@final
+class Exchange:
+    """The job that writes `input` to a process object's root, and reads its output."""
+
+    def __new__(cls, tree: Tree, input: bytes) -> Exchange: ...
+    def run(
+        self,
+        files: Sequence[IO[Any] | None],
+        close_input: Callable[[], object],
+        timeout: float | None,
+    ) -> bool:
+        """Serve `files` until their end or the tree's. It can be resumed."""
+    def output(self) -> tuple[bytes, bytes]:
+        """All that was read so far."""
+
+@final
+class Scope(Stoppable):
     """Trees that stop as one. Its first stop closes it."""
 
-    def __new__(cls, *, of_everything: bool = False) -> Scope: ...
+    def __new__(cls, defaults: dict[str, Any]) -> Scope: ...
+    @staticmethod
+    def of_everything() -> Scope: ...
+    @property
+    def defaults(self) -> dict[str, Any]: ...
     def check_open(self) -> None: ...
+    def job(
+        self,
+        args: object,
+        keywords: Mapping[str, Any],
+        blocks: bool,
+        *,
+        in_background: bool = False,
+        of_shell: bool = False,
+    ) -> Job:
+        """A shell's keywords are complete, and what its leftovers print is kept as unread."""
+    def add(self, job: Job, entry: tuple[object, bool, Callable[[], None] | None]) -> None:
+        """List a job, with the caller's object for it or a weak reference to that, whether a thread
+        delivers its output, and what is to be called after its end."""
+    def prune(self) -> None:
+        """Make those calls that are due."""
+    def running(self) -> list[Any]: ...
+    def delivering(self, in_threads_only: bool) -> list[Job]:
+        """The jobs whose `on_output` still runs, or has failed unnoticed."""
 
 @final
-class Capture(Subject):
-    """The streams of a scope's command, served in the background for as long as its tree lives.
-
-    A job's output is also kept as unread, and with `leftovers_output` so is what comes after the
-    conclusion. `news` is never cut: too much of it holds the command up.
-    """
+class Batch(Stoppable):
+    """Runs commands `jobs` at a time, in the background. Dropping it stops them."""
 
     def __new__(
         cls,
-        options: Options,
-        *,
-        input: bytes | None,
-        is_job: bool,
-        news: bool,
-        leftovers_output: bool = False,
-    ) -> Capture: ...
-    def write(self, data: bytes) -> None: ...
+        scope: Scope,
+        keywords: dict[str, Any],
+        jobs: int | None,
+        ordered: bool,
+        keep_going: bool,
+    ) -> Batch: ...
+    def submit(self, command: object) -> None:
+        """Queue the next item of the input, once there is `room` and nothing to `resubmit`."""
+    def resubmit(self) -> bool:
+        """Offer again a command that only this thread can start, if one waits for its turn."""
     def end_input(self) -> None: ...
-    def interrupt(self) -> bool:
-        """Type Ctrl+C, and return whether there is a terminal to type it on."""
-    def resize(self, rows: int, cols: int) -> None: ...
-    @property
-    def drained(self) -> bool:
-        """The command has ended, and no more output can come."""
-    def take_unread(self) -> tuple[bytes, int, int]:
-        """The bytes, the index of the gap in them, and the size of that gap."""
-    def take_news(self) -> bytes: ...
+    def take(self) -> tuple[_Result, Any, object, OSError | None, int] | None:
+        """A command's result, codec and arguments, why it could not start, and its place."""
+    def take_news(self) -> _Piece | None: ...
     def drop_news(self) -> None: ...
-    def forget_output(self) -> None:
-        """Keep only what is unread."""
-    def conclude(self, fields: dict[str, Any], /) -> list[tuple[str, str]]:
-        """Add its part of an `Outcome`'s fields, each stream as `take_unread` gives it. Return
-        its warnings."""
-
-@final
-class Batch(Subject):
-    """Runs commands `jobs` at a time, in the background. Dropping it stops them."""
-
-    def __new__(cls, scope: Scope, jobs: int | None, ordered: bool) -> Batch: ...
-    def submit(
-        self,
-        command: Command,
-        options: Options,
-        streams: Sequence[int | None],
-        pipe_size: int,
-        capture: Capture,
-        /,
-    ) -> bool:
-        """Queue the next command. One that starts from this thread may have to be repeated."""
-    def skip(self, capture: Capture) -> None:
-        """The next command has failed already."""
-    def end_input(self) -> None: ...
-    def take(self) -> tuple[int, dict[str, Any]] | None:
-        """A command's number, and its tree's aftermath with the `error` of a failed start."""
-    def take_news(self) -> list[int]:
-        """The commands whose captures have had news."""
-    def take_shortfall(self) -> tuple[str, str] | None:
-        """A level that is weaker than usual, and why."""
     @property
-    def closed(self) -> bool: ...
+    def has_listener(self) -> bool: ...
+    @property
+    def is_closed(self) -> bool: ...
+    @property
+    def room(self) -> Event:
+        """It takes another command, or never will. The next three are alike."""
+    @property
+    def result(self) -> Event: ...
+    @property
+    def result_or_room(self) -> Event: ...
+    @property
+    def news(self) -> Event: ...
+    @property
+    def closed(self) -> Event: ...
+    @property
+    def delivered(self) -> Event:
+        """There will be no further result."""
 
 @final
 class Inbox:
@@ -331,24 +345,17 @@ class Inbox:
     def close(self) -> None: ...
 
 @final
-class Pump:
-    """Writes `input` to a root and reads its output, in the thread that waits."""
+class Descriptor:
+    """`os.open`, as a context manager that no Ctrl+C can make leak."""
 
-    def __new__(cls, tree: Tree, input: bytes) -> Pump: ...
-    def run(
-        self,
-        goal: Goal,
-        timeout: float | None = None,
-        files: Sequence[IO[Any] | None] | None = None,
-        close_input: Callable[[], object] | None = None,
-    ) -> bool:
-        """Pump until end of file or `Goal.QUIET`, then wait for `goal`. It can be resumed.
+    def __new__(
+        cls, path: str, flags: int, mode: int = ..., *, dir_fd: int | None = None
+    ) -> Descriptor: ...
+    def __enter__(self) -> int: ...
+    def __exit__(self, *error: object) -> None: ...
 
-        It serves the tree's own pipes, or copies of the descriptors of `files`.
-        """
-    def close(self) -> None: ...
-    def output(self) -> tuple[bytes, bytes]:
-        """All that was read so far."""
+def close_child_ends(popen: object, descriptors: Sequence[int]) -> None:
+    """In one step, close those that are not -1 and tell `popen` so."""
 
 @final
 class Method:
@@ -368,8 +375,8 @@ class Method:
 def complete(function: Callable[..., Coroutine[Any, Any, _T]], /, *arguments: Any) -> _T:
     """Call a coroutine function that awaits only the blocking waiter."""
 
-def locate(folder: str, environment: Container[str]) -> None:
-    """Say where the keeper's file is."""
+def set_up(folder: str, environment: Container[str], callbacks: object) -> None:
+    """Say where the keeper's file is, and hand over the module `_shared.callbacks`."""
 
 def capabilities() -> tuple[_Level, bool, str | None]: ...
 def kill_tree(target: int | str | None, grace: float, signal: int | None) -> _Report:

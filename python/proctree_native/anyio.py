@@ -17,14 +17,14 @@ except ImportError as error:
     raise ImportError(_MESSAGE, name="anyio") from error
 
 from ._aio.anyio_streams import Streams
-from ._aio.complete import run_to_end
 from ._aio.process import Contained
 from ._aio.subscription import current_loop
 from ._aio.transport import Transport
-from ._native import Goal
-from ._shared.launch import Launch
+from ._aio.waiter import AWAITING
 from ._shared.lifecycle import exit_method
-from ._shared.result import CompletedProcess
+from ._shared.owning import Unstarted
+from ._shared.result import CompletedProcess, conclude, job_of
+from ._shared.running import JobLifecycle
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -79,7 +79,7 @@ class Process(Contained, anyio.abc.Process):
             await super().__aexit__(None, None, None)
         finally:
             self._streams.mark_closed()
-        if not self._tree_handle.inherited and self._tree_handle.reached(Goal.EXITED):
+        if not self._tree_handle.inherited and self._tree_handle.exited.is_set():
             await self.wait()
 
     @exit_method
@@ -92,13 +92,13 @@ class Process(Contained, anyio.abc.Process):
                     return
             await self.aclose()
         except BaseException as error:
-            await self._transport.abort_unless(Goal.SETTLED, error)
+            await self._transport.abort_unless_settled(error)
             raise
         finally:
             self._streams.mark_closed()
 
 
-def _check(command: Any, keywords: dict[str, Any]) -> Launch:
+def _check(command: Any, keywords: dict[str, Any]) -> tuple[tuple[Any], dict[str, Any]]:
     for name in ("shell", "bufsize", "text", "universal_newlines", "encoding", "errors"):
         if name in keywords:
             raise TypeError(
@@ -107,7 +107,7 @@ def _check(command: Any, keywords: dict[str, Any]) -> Launch:
             )
     if isinstance(command, os.PathLike):
         command = os.fspath(command)
-    return Launch((command,), {**keywords, "shell": isinstance(command, (str, bytes))})
+    return (command,), {**keywords, "shell": isinstance(command, (str, bytes))}
 
 
 async def open_process(
@@ -120,7 +120,7 @@ async def open_process(
 ) -> Process:
     """Start a command, as `anyio.open_process` does. Cancelling this stops it."""
     kwargs.update(stdin=stdin, stdout=stdout, stderr=stderr)
-    transport = Transport(current_loop(), _check(command, kwargs))
+    transport = Transport(current_loop(), Unstarted(*_check(command, kwargs)))
 
     def connect() -> Process:
         streams = Streams(transport)
@@ -147,10 +147,10 @@ async def run_process(
     """
     if stdin is not None and input is not None:
         raise ValueError("only one of stdin and input is allowed")
-    kwargs.update(stdin=stdin if input is None else PIPE, stdout=stdout, stderr=stderr)
-    launch = _check(command, kwargs)
+    kwargs.update(stdin=stdin, stdout=stdout, stderr=stderr)
+    job = job_of(*_check(command, kwargs), input, False, None, False)
     await checkpoint()
-    result = await run_to_end(current_loop(), launch, input)
+    result = conclude(job, await JobLifecycle(job, AWAITING).run(), None, False)
     result.args = command
     if check:
         result.check_returncode()

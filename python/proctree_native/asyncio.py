@@ -8,15 +8,13 @@ from __future__ import annotations
 import asyncio
 import sys
 from asyncio.subprocess import SubprocessStreamProtocol
-from functools import partial
 from typing import IO, TYPE_CHECKING, Any
 
 from ._aio import transport as _transport
-from ._aio.complete import run_to_end
 from ._aio.process import Contained
-from ._native import Goal
-from ._shared.launch import Launch
-from ._shared.result import CompletedProcess, add_pipes
+from ._aio.waiter import AWAITING
+from ._shared.result import CompletedProcess, conclude, job_of
+from ._shared.running import JobLifecycle
 
 if TYPE_CHECKING:
     from _typeshed import StrOrBytesPath
@@ -61,9 +59,9 @@ class Process(Contained, asyncio.subprocess.Process):
             for stream in streams:
                 stream._limit = sys.maxsize
                 stream._maybe_resume_transport()
-            await transport.changes.until(partial(transport.has_output_ended, Goal.EXITED))
+            await transport.changes.until(transport.has_output_ended)
             transport.finish_pipes()
-            if transport.handle.reached(Goal.EXITED):  # Otherwise the root has survived a stop.
+            if transport.handle.exited.is_set():  # Otherwise the root has survived a stop.
                 await self.wait()
             transport.catch_up()
             stdout: Any = None if self.stdout is None else await self.stdout.read()
@@ -129,8 +127,5 @@ async def run(
 
     A timeout or a cancellation stops the tree.
     """
-    add_pipes(kwargs, input, capture_output)
-    result = await run_to_end(asyncio.get_running_loop(), Launch(popenargs, kwargs), input, timeout)
-    if check:
-        result.check_returncode()
-    return result
+    job = job_of(popenargs, kwargs, input, capture_output, timeout, False)
+    return conclude(job, await JobLifecycle(job, AWAITING).run(), timeout, check)

@@ -14,6 +14,10 @@ impl<T> Cached<T> {
         Self(OnceLock::new())
     }
 
+    pub fn peek(&self) -> Option<&T> {
+        self.0.get()
+    }
+
     /// The value. Several threads may `make` one at first, and all get the same.
     pub fn get<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
         match self.0.get() {

@@ -7,7 +7,7 @@ use proctree_engine::LaunchError;
 use proctree_engine::output::Log;
 use proctree_platform::SpawnError;
 use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::{PyOSError, PyRuntimeError};
+use pyo3::exceptions::{PyMemoryError, PyOSError, PyRuntimeError};
 use pyo3::prelude::*;
 
 pyo3::import_exception!(proctree_native._shared.errors, ContainmentError);
@@ -29,9 +29,13 @@ pub fn os_error(code: i32, filename: Option<Py<PyAny>>) -> PyErr {
 
 /// Like PyO3's own conversion, but with `errno` set.
 pub fn io_error(error: io::Error) -> PyErr {
-    error
-        .raw_os_error()
-        .map_or_else(|| error.into(), |code| os_error(code, None))
+    match error.raw_os_error() {
+        Some(code) => os_error(code, None),
+        None if error.kind() == io::ErrorKind::OutOfMemory => {
+            PyMemoryError::new_err("no memory for the command's output: send it to a file")
+        }
+        None => error.into(),
+    }
 }
 
 pub fn closed_scope() -> PyErr {
@@ -75,6 +79,7 @@ impl Filenames {
                 }
                 _ => io_error(error),
             },
+            LaunchError::Spawn(SpawnError::Busy) => io_error(io::ErrorKind::WouldBlock.into()),
             LaunchError::Spawn(SpawnError::Failed(failure)) => self.failure(py, failure),
             LaunchError::Spawn(SpawnError::Unmeasurable(reason)) => {
                 ContainmentError::new_err(format!(

@@ -7,39 +7,29 @@ use proctree_platform::{Os, Platform};
 use pyo3::prelude::*;
 
 use crate::errors::io_error;
-use crate::subject::Generation;
+use crate::owned::Owned;
 
 #[pyclass(frozen, module = "proctree_native._native")]
-pub struct Inbox {
-    pub inbox: Arc<engine::Inbox>,
-    generation: Generation,
-}
-
-impl Inbox {
-    fn owned(&self) -> Option<&engine::Inbox> {
-        (!self.generation.is_past()).then_some(&self.inbox)
-    }
-}
+pub struct Inbox(pub Owned<Arc<engine::Inbox>>);
 
 #[pymethods]
 impl Inbox {
     #[new]
     fn new(socket: i64) -> PyResult<Self> {
         let doorbell = Os::doorbell(socket).map_err(io_error)?;
-        // A loop relies on the monitor, so a failure to start that must come before any spawn.
-        Os::start_monitor().map_err(io_error)?;
-        Ok(Self {
-            inbox: Arc::new(engine::Inbox::new(doorbell)),
-            generation: Generation::current(),
-        })
+        // A loop relies on the reactor, so a failure to start that must come before any spawn.
+        Os::start_reactor().map_err(io_error)?;
+        Ok(Self(Owned::new(Some(Arc::new(engine::Inbox::new(
+            doorbell,
+        ))))))
     }
 
     fn take(&self) -> Vec<u64> {
-        self.owned().map(engine::Inbox::take).unwrap_or_default()
+        self.0.peek().map(|it| it.take()).unwrap_or_default()
     }
 
     fn close(&self) {
-        self.owned().inspect(|inbox| inbox.close());
+        self.0.peek().inspect(|inbox| inbox.close());
     }
 }
 

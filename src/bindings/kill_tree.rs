@@ -8,8 +8,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::errors::io_error;
-use crate::options::{Given, stop_request};
 use crate::report;
+use crate::values::{Given, stop_request};
 use crate::waiting::{detach, in_slices};
 
 /// ESRCH, on every system.

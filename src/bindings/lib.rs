@@ -4,22 +4,30 @@
 
 mod batch;
 mod cache;
-mod capture;
+mod callbacks;
+mod descriptor;
 mod errors;
+mod event;
+mod exchange;
 mod inbox;
+mod job;
 mod kill_tree;
 mod log;
 mod method;
 mod options;
+mod owned;
 mod owner;
-mod pump;
+mod plan;
 mod report;
+mod result;
 mod scope;
-mod subject;
+mod spill;
+mod stoppable;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod system;
 mod tree;
+mod values;
 mod waiting;
 
 use pyo3::prelude::*;
@@ -29,29 +37,23 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use super::batch::Batch;
-    #[pymodule_export]
-    use super::capture::Capture;
-    #[pymodule_export]
-    use super::inbox::Inbox;
-    #[pymodule_export]
-    use super::kill_tree::{identify, is_alive, kill_tree, send_signal};
-    #[pymodule_export]
-    use super::method::{Method, complete};
-    #[pymodule_export]
-    use super::options::{Options, seconds};
-    #[pymodule_export]
-    use super::owner::{capabilities, locate};
-    #[pymodule_export]
-    use super::pump::Pump;
-    #[pymodule_export]
-    use super::scope::Scope;
-    #[pymodule_export]
-    use super::subject::{Goal, Subject};
-    #[pymodule_export]
-    use super::system::Command;
-    #[pymodule_export]
-    use super::tree::Tree;
+    use super::{
+        batch::Batch,
+        descriptor::{Descriptor, close_child_ends},
+        event::Event,
+        exchange::Exchange,
+        inbox::Inbox,
+        job::Job,
+        kill_tree::{identify, is_alive, kill_tree, send_signal},
+        method::{Method, complete},
+        options::Options,
+        owner::{capabilities, set_up},
+        plan::{check_keywords, merged},
+        scope::Scope,
+        stoppable::Stoppable,
+        tree::Tree,
+        values::seconds,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -9,7 +9,7 @@ use pyo3::types::{PyDict, PyTuple};
 
 use crate::cache::{Cached, intern};
 use crate::scope::Scope;
-use crate::subject::{Goal, Subject};
+use crate::stoppable::Stoppable;
 use crate::system::guard_thread;
 use crate::tree::Tree;
 
@@ -67,13 +67,13 @@ impl Method {
         let (function, instance) = (self.1.bind(py), arguments.get_item(0)?);
         let handle = || {
             let found = instance.getattr_opt(intern!(py, "_tree_handle")).ok()??;
-            found.cast_into::<Subject>().ok()
+            found.cast_into::<Stoppable>().ok()
         };
         match self.0 {
             Role::Guard => {}
             Role::Exit => {
                 let error = arguments.get_item(2).ok().filter(|it| !it.is_none());
-                let owes = |it: &Bound<Subject>| error.is_some() || it.is_instance_of::<Scope>();
+                let owes = |it: &Bound<Stoppable>| error.is_some() || it.is_instance_of::<Scope>();
                 if let Some(handle) = handle().filter(owes) {
                     handle.get().abort(py, error.as_ref())?;
                 }
@@ -94,10 +94,9 @@ impl Method {
         {
             // Leftovers that were kept as asked stay, though the block's last flush has failed.
             let is_over = matches!(self.0, Role::Exit)
-                && !handle.is_instance_of::<Scope>()
-                && handle.get().reached(Goal::Settled).unwrap_or(true);
+                && (handle.cast::<Tree>()).is_ok_and(|it| it.get().has_settled());
             if !is_over {
-                handle.get().abort_and_wait(error.value(py))?;
+                handle.get().abort_and_wait(error.value(py), None)?;
             }
         }
         result
@@ -107,7 +106,7 @@ impl Method {
 fn warn_if_forgotten(
     warn: &Bound<PyAny>,
     process: &Bound<PyAny>,
-    handle: &Bound<Subject>,
+    handle: &Bound<Stoppable>,
 ) -> PyResult<()> {
     let py = warn.py();
     let tree = handle.cast::<Tree>()?.get();

@@ -1,138 +1,107 @@
-//! Hands Python's values to the engine's checks.
+//! The keywords that are ours.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use proctree_engine::StopRequest;
-use proctree_engine::options::{DECLARATIONS, Declaration, Invalid, Takers, Value};
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use proctree_engine::options::{DECLARATIONS, Declaration, Takers};
+use proctree_engine::{self as engine};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use pyo3::types::{PyDict, PyString};
+use pyo3::{PyTraverseError, PyVisit};
 
-pub type Given<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
+use crate::cache::{Cached, intern};
+use crate::stoppable::Stoppable;
+use crate::values::checked;
 
-fn value(given: &Bound<PyAny>) -> PyResult<Value> {
-    let py = given.py();
-    let is_wrong_type = |error: &PyErr| error.is_instance_of::<PyTypeError>(py);
-    if given.is_none() {
-        return Ok(Value::None);
-    } else if let Ok(number) = given.cast::<PyFloat>() {
-        return Ok(Value::Real(number.value()));
-    } else if let Ok(text) = given.cast::<PyString>() {
-        return Ok(Value::Text(text.to_string_lossy().into_owned().into()));
-    } else if let Ok(number) = given.extract() {
-        return Ok(Value::Whole(number));
+/// The options of a spawn that gives no keyword.
+pub fn usual(takers: Takers) -> engine::Options {
+    static USUAL: [Cached<engine::Options>; 2] = [Cached::new(), Cached::new()];
+    let make = || Ok::<_, std::convert::Infallible>(engine::Options::usual(takers));
+    let Ok(options) = USUAL[takers as usize].get(make);
+    options.clone()
+}
+
+/// Moves those of `keywords` that `takers` take into `options`.
+pub fn take(
+    options: &mut engine::Options,
+    takers: Takers,
+    keywords: &Bound<PyDict>,
+) -> PyResult<()> {
+    for name in keywords.keys() {
+        let text = name.cast::<PyString>()?.to_str()?;
+        if let Some(keyword) = Declaration::find(text, takers) {
+            let given = keywords.as_any().get_item(&name)?;
+            checked(text, &given, |value| keyword.apply(options, value))?;
+            keywords.del_item(&name)?;
+        }
     }
-    if (given.is_instance_of::<PyTuple>() || given.is_instance_of::<PyList>()) && given.len()? > 0 {
-        // An `os.terminal_size` is a tuple that has the columns first.
-        let named = || {
-            Ok::<_, PyErr>([
-                given.getattr("lines")?.extract()?,
-                given.getattr("columns")?.extract()?,
-            ])
-        };
-        let pair = named().or_else(|_| given.extract::<[i64; 2]>());
-        return Ok(Value::Pair(pair.ok().map(Into::into)));
-    }
-    if given.is_instance_of::<PyInt>() {
-        return Ok(Value::Whole(if given.lt(0)? { i64::MIN } else { i64::MAX }));
-    }
-    Ok(match (given.extract::<f64>(), given.add(0.0)) {
-        (Ok(number), Ok(_)) => Value::Real(number),
-        (Ok(number), Err(error)) if is_wrong_type(&error) => Value::Exotic(number),
-        (Err(error), _) if is_wrong_type(&error) => Value::Other(given.is_truthy()?),
-        (Err(error), _) | (_, Err(error)) => return Err(error),
-    })
+    Ok(())
 }
 
-/// The argument `name`, if it passes `check`.
-pub fn checked<T>(
-    name: &str,
-    given: &Bound<PyAny>,
-    check: impl FnOnce(&Value) -> Result<T, Invalid>,
-) -> PyResult<T> {
-    let log = (name == "log" && !given.is_none()).then(|| crate::log::log(given));
-    let value = match log.transpose()?.flatten() {
-        Some(log) => Value::Log(log),
-        None => value(given)?,
-    };
-    let message = |wanted| match value {
-        Value::Real(number) if number.is_nan() => format!("{name} must be {wanted}, not NaN"),
-        _ => format!("{name} must be {wanted}, not {given:?}"),
-    };
-    check(&value).map_err(|invalid| match invalid {
-        Invalid::Type(wanted) => PyTypeError::new_err(message(wanted)),
-        Invalid::Value(wanted) => PyValueError::new_err(message(wanted)),
-    })
+/// Removes a keyword, and gives its value unless that is `None`.
+pub fn pop<'py>(
+    keywords: &Bound<'py, PyDict>,
+    name: &Bound<'py, PyString>,
+) -> PyResult<Option<Bound<'py, PyAny>>> {
+    let given = keywords.get_item(name)?;
+    given
+        .as_ref()
+        .map(|_| keywords.del_item(name))
+        .transpose()?;
+    Ok(given.filter(|it| !it.is_none()))
 }
 
-/// A timeout as the standard library takes it.
-pub fn timeout(given: Given) -> PyResult<Option<Duration>> {
-    given.map_or(Ok(None), |it| checked("timeout", it, Value::timeout))
-}
-
-/// The arguments of a `stop`.
-pub fn stop_request(grace: Given, signal: Given) -> PyResult<StopRequest> {
-    let grace = grace.map(|it| checked("grace", it, Value::seconds));
-    let signal = signal.map(|it| checked("signal", it, Value::signal));
-    Ok(StopRequest {
-        grace: grace.transpose()?,
-        signal: signal.transpose()?,
-        ..StopRequest::default()
-    })
-}
-
-#[pyfunction]
-#[pyo3(signature = (timeout, *, may_have_passed=false))]
-pub fn seconds(timeout: &Bound<PyAny>, may_have_passed: bool) -> PyResult<Option<f64>> {
-    let check = [Value::deadline, Value::timeout][usize::from(may_have_passed)];
-    Ok(checked("timeout", timeout, check)?.map(|it| it.as_secs_f64()))
-}
-
+/// Those that every way to spawn takes.
 #[pyclass(frozen, module = "proctree_native._native")]
 pub struct Options {
-    pub options: proctree_engine::Options,
-    takers: Takers,
+    pub options: engine::Options,
+    pub scope: Option<Py<Stoppable>>,
+}
+
+impl Options {
+    /// The scope that the tree is to join.
+    pub fn scope(&self) -> PyResult<Option<Arc<engine::Scope>>> {
+        self.scope
+            .as_ref()
+            .map_or(Ok(None), |it| it.get().as_scope())
+    }
 }
 
 #[pymethods]
 impl Options {
     #[new]
-    #[pyo3(signature = (*, of_scope=false))]
-    fn new(of_scope: bool) -> Self {
-        let takers = if of_scope {
-            Takers::Scopes
-        } else {
-            Takers::All
-        };
-        let options = proctree_engine::Options::usual(takers);
-        Self { options, takers }
+    pub fn new() -> Self {
+        Self {
+            options: usual(Takers::All),
+            scope: None,
+        }
     }
 
-    fn take<'py>(slf: Bound<'py, Self>, keywords: &Bound<PyDict>) -> PyResult<Bound<'py, Self>> {
-        let Self { options, takers } = slf.get();
-        let mut changed = None;
-        for name in keywords.keys() {
-            let text = name.cast::<PyString>()?.to_str()?;
-            if let Some(keyword) = Declaration::find(text, *takers) {
-                let options = changed.get_or_insert_with(|| options.clone());
-                let given = keywords.as_any().get_item(&name)?;
-                checked(text, &given, |value| keyword.apply(options, value))?;
-                keywords.del_item(&name)?;
+    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        visit.call(&self.scope)
+    }
+
+    pub fn take(&self, keywords: &Bound<PyDict>) -> PyResult<Self> {
+        let (py, mut options) = (keywords.py(), self.options.clone());
+        take(&mut options, Takers::All, keywords)?;
+        let handle = |scope: Bound<PyAny>| {
+            let handle = scope.getattr_opt(intern!(py, "_tree_handle"))?;
+            match handle.and_then(|it| it.cast_into::<Stoppable>().ok()) {
+                Some(handle) if !matches!(handle.get().as_scope(), Ok(None)) => Ok(handle.unbind()),
+                _ => Err(PyTypeError::new_err(format!(
+                    "scope must be a proctree_native.Scope or None, not {scope:?}"
+                ))),
             }
-        }
-        if let Some(conflict) = changed.as_ref().and_then(|it| it.conflict()) {
-            return Err(PyValueError::new_err(conflict));
-        }
-        let takers = *takers;
-        match changed {
-            Some(options) => Bound::new(slf.py(), Self { options, takers }),
-            None => Ok(slf),
-        }
+        };
+        let scope = pop(keywords, intern!(py, "scope"))?
+            .map(handle)
+            .transpose()?;
+        Ok(Self { options, scope })
     }
 
     #[getter]
     fn names(&self) -> Vec<&'static str> {
-        let taken = DECLARATIONS.iter().filter(|it| it.takers <= self.takers);
+        let taken = DECLARATIONS.iter().filter(|it| it.takers == Takers::All);
         taken.map(|it| it.name).collect()
     }
 
@@ -159,11 +128,6 @@ impl Options {
     #[getter]
     fn pty(&self) -> bool {
         self.options.pty.is_some()
-    }
-
-    #[getter]
-    fn plain(&self) -> bool {
-        self.options.plain
     }
 
     #[getter]

@@ -9,7 +9,8 @@ use crate::errors::io_error;
 use crate::waiting::detach;
 
 #[pyfunction]
-pub fn locate(folder: PathBuf, environment: &Bound<PyAny>) {
+pub fn set_up(folder: PathBuf, environment: &Bound<PyAny>, callbacks: Py<PyAny>) {
+    crate::callbacks::set(callbacks);
     Os::locate(&folder, &|name| environment.contains(name).unwrap_or(false));
 }
 

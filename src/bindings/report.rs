@@ -1,11 +1,9 @@
 //! A report and a usage, as the keywords from which Python builds its own.
 
 use proctree_core::Footprint;
-use proctree_engine::{Aftermath, Entry, Report, Warning};
+use proctree_engine::{Entry, Report, Warning};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
-
-use crate::cache::intern;
+use pyo3::types::PyDict;
 
 /// A report in which nothing happened is given by its method alone, since most are such.
 pub fn fields<'py>(py: Python<'py>, report: &Report) -> PyResult<Bound<'py, PyAny>> {
@@ -56,16 +54,4 @@ pub fn warnings(warnings: Vec<Warning>) -> Vec<(&'static str, String)> {
         Warning::Survivor(text) => ("SurvivorWarning", text),
     };
     warnings.into_iter().map(named).collect()
-}
-
-/// The tree's part of an outcome's fields, and its `warnings`.
-pub fn aftermath(py: Python, aftermath: Aftermath) -> PyResult<Bound<PyDict>> {
-    let report = aftermath.report.map(|it| self::fields(py, &it));
-    let left_running = PyTuple::new(py, aftermath.left_running)?;
-    let fields = PyDict::new(py);
-    fields.set_item(intern!(py, "returncode"), aftermath.returncode)?;
-    fields.set_item(intern!(py, "left_running"), left_running)?;
-    fields.set_item(intern!(py, "report"), report.transpose()?)?;
-    fields.set_item(intern!(py, "warnings"), warnings(aftermath.warnings))?;
-    Ok(fields)
 }

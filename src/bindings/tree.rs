@@ -1,41 +1,26 @@
 //! Python's handle on a tree.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use proctree_core::{Order, Pid};
 use proctree_engine::options::Value;
-use proctree_engine::{self as engine, Answer, Goal, Launch, Signalling, Status};
-use proctree_engine::{StopRequest, Subject as _, Ticket};
-use proctree_platform::{Handle, Os, Platform, Stream, lock};
+use proctree_engine::{self as engine, Answer, Launch, LaunchError, Launched, Signalling};
+use proctree_engine::{Spawn, Status, StopRequest, Stoppable as _, Subject, Ticket, TreeGoal};
+use proctree_platform::{Handle, Os, Platform, lock};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
-use crate::capture::Capture;
 use crate::errors::Filenames;
-use crate::options::{self, Given, Options};
+use crate::event::Event;
+use crate::options::Options;
+use crate::owned::Owned;
 use crate::report::{self, Usage};
-use crate::scope::Scope;
-use crate::subject::{Generation, Subject};
-use crate::system::{self, Command};
+use crate::stoppable::Stoppable;
+use crate::system::{self, Starter};
+use crate::values::{self, Given};
 use crate::waiting::{detach, in_slices};
-
-/// A standard stream as `subprocess` names it: `None`, a constant or a number.
-pub fn stream(number: Option<i64>) -> Stream {
-    match number {
-        None => Stream::Inherit,
-        Some(-1) => Stream::Pipe,
-        Some(-2) => Stream::Stdout,
-        Some(-3) => Stream::Null,
-        Some(number) => Stream::Given(number),
-    }
-}
-
-/// The argument `pipesize`.
-pub fn pipe_size(size: isize) -> Option<usize> {
-    size.try_into().ok().filter(|&size| size > 0)
-}
+use crate::{callbacks, plan};
 
 struct Started {
     tree: Arc<engine::Tree>,
@@ -44,33 +29,53 @@ struct Started {
     handles: Mutex<([Option<Handle>; 3], Option<Handle>)>,
 }
 
-#[pyclass(frozen, extends = Subject, dict, module = "proctree_native._native")]
+#[pyclass(frozen, extends = Stoppable, subclass, dict, module = "proctree_native._native")]
 pub struct Tree {
-    started: OnceLock<Started>,
-    generation: Generation,
+    started: Owned<Started>,
     /// The start has been handed to the caller. Until then an exception, such as a Ctrl+C,
     /// could lose the only handle, so dropping it stops the tree.
     confirmed: AtomicBool,
 }
 
 impl Tree {
-    fn started(&self) -> PyResult<&Started> {
-        self.generation.check()?;
-        let unstarted = || PyRuntimeError::new_err("the command was not started");
-        self.started.get().ok_or_else(unstarted)
+    /// Calls `start` as `starter` needs it, and takes the tree that comes of that.
+    pub fn launch(
+        slf: &Bound<Self>,
+        starter: Starter,
+        start: impl Send + FnOnce(Spawn) -> Result<Launched, LaunchError>,
+    ) -> PyResult<()> {
+        let (py, base) = (slf.py(), slf.as_super().get());
+        slf.get().started.find()?;
+        callbacks::before_spawn(py)?;
+        let launched = starter.start(py, start);
+        let launched = launched.map_err(|error| starter.filenames.launch_error(py, error))?;
+        base.inner.fill(launched.tree.clone());
+        slf.get().started.fill(Started {
+            tree: launched.tree,
+            filenames: starter.filenames,
+            handles: Mutex::new((launched.pipes, launched.root_handle)),
+        });
+        let tell =
+            |reason: String| callbacks::tell_shortfall(py, base, slf.get().containment()?, &reason);
+        launched.shortfall.map_or(Ok(()), tell)
     }
 
-    /// The tree, unless this is a forked copy of its owner.
     pub fn owned(&self) -> PyResult<&Arc<engine::Tree>> {
-        Ok(&self.started()?.tree)
+        Ok(&self.started.get()?.tree)
+    }
+
+    fn event(&self, goal: TreeGoal) -> PyResult<Event> {
+        Ok(Event::new(self.started.find()?.map(|it| it.tree.at(goal))))
+    }
+
+    pub fn has_settled(&self) -> bool {
+        (self.started.peek()).is_none_or(|it| it.tree.has_reached(TreeGoal::Settled))
     }
 
     /// The owner's ends of the new pipes, once.
-    pub fn take_pipes(&self) -> [Option<Handle>; 3] {
-        let started = self.started().ok();
-        started.map_or_else(Default::default, |it| {
-            std::mem::take(&mut lock(&it.handles).0)
-        })
+    fn take_pipes(&self) -> [Option<Handle>; 3] {
+        let pipes = |it: &Started| std::mem::take(&mut lock(&it.handles).0);
+        self.started.peek().map(pipes).unwrap_or_default()
     }
 
     /// The root, if dropping its process object now would lose sight of it.
@@ -84,9 +89,12 @@ impl Tree {
     }
 
     fn answer(&self, py: Python, ticket: Ticket, wait: bool) -> PyResult<Answer> {
-        let step = |slice| self.owned().map(|_| detach(py, || ticket.wait(slice)));
+        let step = |slice| {
+            self.owned()
+                .map(|it| detach(py, || it.wait_for_answer(ticket, slice)))
+        };
         let waited = wait.then(|| in_slices(py, None, step));
-        let answer = self.owned().map(|_| ticket.answer())?;
+        let answer = self.owned()?.take_answer(ticket);
         waited.transpose()?;
         match answer.code {
             0 => Ok(answer),
@@ -96,7 +104,7 @@ impl Tree {
 
     fn ask(&self, py: Python, order: Order) -> PyResult<Answer> {
         let tree = self.owned()?;
-        if tree.has_reached(Goal::Empty) {
+        if tree.has_reached(TreeGoal::Empty) {
             return Ok(Answer::default());
         }
         self.answer(py, detach(py, || tree.ask(order)), true)
@@ -112,63 +120,73 @@ impl Tree {
 impl Tree {
     #[new]
     pub fn new() -> PyClassInitializer<Self> {
-        PyClassInitializer::from(Subject::new(None)).add_subclass(Self {
-            started: OnceLock::new(),
-            generation: Generation::current(),
+        Stoppable::new(None).add_subclass(Self {
+            started: Owned::new(None),
             confirmed: AtomicBool::new(false),
         })
     }
 
-    #[pyo3(signature = (
-        command, options, scope=None, streams=[None; 3], pipe_size=-1, timeout=None, attended=false, capture=None,
-    ))]
-    #[allow(clippy::too_many_arguments, reason = "they are a launch's fields")]
+    #[pyo3(signature = (options, arguments, streams=None, pipe_size=-1, timeout=None))]
     fn start(
         slf: &Bound<Self>,
-        command: &Command,
         options: &Options,
-        scope: Option<&Scope>,
-        streams: [Option<i64>; 3],
+        arguments: Vec<Bound<PyAny>>,
+        streams: Option<[Bound<PyAny>; 3]>,
         pipe_size: isize,
         timeout: Given,
-        attended: bool,
-        capture: Option<&Capture>,
-    ) -> PyResult<Option<String>> {
-        let (py, mut options) = (slf.py(), options.options.clone());
-        options.policy.timeout = options::timeout(timeout)?.or(options.policy.timeout);
+    ) -> PyResult<()> {
+        let (scope, mut options) = (options.scope()?, options.options.clone());
+        options.policy.timeout = values::timeout(timeout)?;
+        let streams = streams.map(|it| it.each_ref().map(plan::stream));
+        let streams =
+            streams.map(|[input, output, error]| Ok::<_, PyErr>([input?, output?, error?]));
+        let streams = streams.transpose()?.unwrap_or_default();
+        let (command, starter) = system::command(&arguments, false, None)?;
         let launch = Launch {
-            command: command.take()?,
-            streams: streams.map(stream),
-            pipe_size: self::pipe_size(pipe_size),
+            command,
+            streams,
+            pipe_size: plan::pipe_size(pipe_size),
             options,
-            attended,
-            scope: scope.map(Scope::owned).transpose()?,
-            capture: capture.map(|it| it.owned().cloned()).transpose()?,
+            attended: false,
         };
-        let filenames = command.filenames(py);
-        let launched = command.launch(py, launch);
-        let launched = launched.map_err(|error| filenames.launch_error(py, error))?;
-        slf.as_super().get().fill(launched.tree.clone());
-        let _ = slf.get().started.set(Started {
-            tree: launched.tree,
-            filenames,
-            handles: Mutex::new((launched.pipes, launched.root_handle)),
-        });
-        Ok(launched.shortfall)
+        Self::launch(slf, starter, |spawn| match scope {
+            Some(scope) => scope.start_tree(launch, spawn),
+            None => launch.start(spawn),
+        })
     }
 
-    fn confirm_start(&self, py: Python) -> PyResult<Pid> {
-        if !self.owned()?.has_reached(Goal::Started) {
-            in_slices(py, None, |slice| {
-                let tree = self.owned()?;
-                Ok(detach(py, || tree.wait(Goal::Started, slice)))
-            })?;
-        }
+    #[getter]
+    fn started(&self) -> PyResult<Event> {
+        self.event(TreeGoal::Started)
+    }
+
+    #[getter]
+    pub fn exited(&self) -> PyResult<Event> {
+        self.event(TreeGoal::Exited)
+    }
+
+    #[getter]
+    pub fn settled(&self) -> PyResult<Event> {
+        self.event(TreeGoal::Settled)
+    }
+
+    #[getter]
+    fn quiet(&self) -> PyResult<Event> {
+        self.event(TreeGoal::Quiet)
+    }
+
+    #[getter]
+    fn empty(&self) -> PyResult<Event> {
+        self.event(TreeGoal::Empty)
+    }
+
+    pub fn confirm_start(&self, py: Python) -> PyResult<Pid> {
+        self.started()?.wait_for(py, None)?;
         let start = self.read(|status| status.start)?;
         let start = start
             .ok_or_else(|| PyRuntimeError::new_err("the tree ended with no word of its start"))?;
         self.confirmed.store(true, Relaxed);
-        let filenames = &self.started()?.filenames;
+        let filenames = &self.started.get()?.filenames;
         start.map_err(|failure| filenames.failure(py, failure))
     }
 
@@ -183,7 +201,7 @@ impl Tree {
     }
 
     fn take_root_handle(&self) -> PyResult<Option<i64>> {
-        let handle = lock(&self.started()?.handles).1.take();
+        let handle = lock(&self.started.get()?.handles).1.take();
         Ok(handle.map(system::into_number))
     }
 
@@ -204,8 +222,7 @@ impl Tree {
 
     #[getter]
     fn returncode(&self) -> PyResult<Option<i64>> {
-        self.generation.check()?;
-        Ok(self.started.get().and_then(|it| it.tree.collect()))
+        Ok(self.started.find()?.and_then(|it| it.tree.collect()))
     }
 
     #[getter]
@@ -226,7 +243,7 @@ impl Tree {
         }
         // Trio, for one, does not wait for a process that it has polled.
         match self.owned() {
-            Ok(tree) if !tree.has_reached(Goal::Exited) => Ok(None),
+            Ok(tree) if !tree.has_reached(TreeGoal::Exited) => Ok(None),
             _ => self.returncode(),
         }
     }
@@ -244,7 +261,7 @@ impl Tree {
     }
 
     fn signal(&self, py: Python, signal: &Bound<PyAny>) -> PyResult<()> {
-        let signal = options::checked("sig", signal, Value::signal)?;
+        let signal = values::checked("sig", signal, Value::signal)?;
         self.ask(py, Order::SignalTree(signal)).map(drop)
     }
 
@@ -256,13 +273,8 @@ impl Tree {
         self.ask(py, Order::Release).map(drop)
     }
 
-    fn pids(&self, py: Python) -> PyResult<Vec<Pid>> {
+    pub fn pids(&self, py: Python) -> PyResult<Vec<Pid>> {
         Ok(self.ask(py, Order::List)?.pids)
-    }
-
-    fn aftermath<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let left_running = self.pids(py)?;
-        report::aftermath(py, self.owned()?.aftermath(left_running))
     }
 
     fn usage(&self, py: Python) -> PyResult<Usage> {
@@ -273,13 +285,10 @@ impl Tree {
 
 impl Drop for Tree {
     fn drop(&mut self) {
-        if self.generation.is_past() {
-            return std::mem::forget(self.started.take());
-        }
-        let Some(Started { tree, .. }) = self.started.get() else {
+        let Some(Started { tree, .. }) = self.started.peek() else {
             return;
         };
-        if tree.has_reached(Goal::Empty) {
+        if tree.has_reached(TreeGoal::Empty) {
             return;
         }
         if tree.options.stop_on_drop || !self.confirmed.load(Relaxed) || is_lost_to_ctrl_c() {
@@ -288,7 +297,7 @@ impl Drop for Tree {
         if tree.is_autonomous() {
             tree.advance();
         }
-        tree.leave_to_monitor();
+        tree.leave_to_reactor();
     }
 }
 

@@ -3,13 +3,19 @@
 use std::io;
 use std::sync::Arc;
 
-use proctree_platform::{Command, Handle, Os, Platform, Pool};
+use proctree_core::Failure;
+use proctree_platform::{Command, Connection, Handle, Os, Platform};
 use proctree_platform::{Request, SpawnError, Spawned, Stream};
 
-use crate::output::{Capture, Log};
-use crate::{Options, Scope, Tree};
+use crate::options::Options;
+use crate::output::Log;
+use crate::tree::Tree;
+
+/// What creates a tree's processes.
+pub type Spawn<'a> = &'a dyn Fn(Command, &Request) -> Result<Spawned, SpawnError>;
 
 /// A command that is ready to start.
+#[derive(Clone)]
 pub struct Launch {
     /// What to run.
     pub command: Command,
@@ -19,19 +25,15 @@ pub struct Launch {
     pub pipe_size: Option<usize>,
     /// How its tree is held, and how it ends.
     pub options: Options,
-    /// The caller does nothing but wait for the end, and hears of the start only then.
+    /// The calling thread does nothing but wait for the end.
     pub attended: bool,
-    /// The scope that is to own the tree.
-    pub scope: Option<Arc<Scope>>,
-    /// What serves the new pipes, if the caller is not to.
-    pub capture: Option<Arc<Capture>>,
 }
 
 /// A tree whose root may not have executed its program yet.
 pub struct Launched {
     /// The tree.
     pub tree: Arc<Tree>,
-    /// The owner's ends of the new pipes, unless a capture has them.
+    /// The owner's ends of the new pipes, unless a job has them.
     pub pipes: [Option<Handle>; 3],
     /// A handle to the root, where the standard library keeps one.
     pub root_handle: Option<Handle>,
@@ -58,6 +60,17 @@ impl From<io::Error> for LaunchError {
     }
 }
 
+impl LaunchError {
+    pub(crate) fn is_out_of_handles(&self) -> bool {
+        let code = match self {
+            Self::Io(error) | Self::Log(error, _) => error.raw_os_error(),
+            Self::Spawn(SpawnError::Failed(Failure { code, .. })) => Some(*code),
+            _ => None,
+        };
+        code.is_some_and(Os::is_out_of_handles)
+    }
+}
+
 impl Launch {
     /// Whether it has a descriptor of the caller's, which may be closed once the call returns.
     pub fn borrows(&self) -> bool {
@@ -66,67 +79,34 @@ impl Launch {
             || Os::borrows(&self.command)
     }
 
-    /// Starts the tree through one of the pool's keepers, where that can be done.
-    pub fn start_pooled(self, pool: &Pool) -> Result<Launched, LaunchError> {
-        self.start(|command, request| Os::spawn_pooled(pool, command, request))
+    /// Starts a tree whose pipes are the caller's, and which tells of its start at once.
+    pub fn start(mut self, spawn: Spawn) -> Result<Launched, LaunchError> {
+        let connection = self.connect()?;
+        self.spawn(connection, true, spawn)
     }
 
-    /// Starts the tree through `spawn`. All that can fail comes first, so on an error nothing runs.
-    pub fn start(
+    pub(crate) fn connect(&mut self) -> io::Result<Connection> {
+        Os::connect(&mut self.command, self.streams, self.pipe_size)
+    }
+
+    /// The last step. All else that can fail comes first, so on an error nothing runs.
+    pub(crate) fn spawn(
         self,
-        spawn: impl FnOnce(Command, &Request) -> Result<Spawned, SpawnError>,
+        connection: Connection,
+        announce: bool,
+        spawn: Spawn,
     ) -> Result<Launched, LaunchError> {
-        let capture = self.capture.clone();
-        self.try_start(spawn)
-            .inspect_err(|_| capture.iter().for_each(|capture| capture.give_up()))
-    }
-
-    fn try_start(
-        mut self,
-        spawn: impl FnOnce(Command, &Request) -> Result<Spawned, SpawnError>,
-    ) -> Result<Launched, LaunchError> {
-        let admission = self.scope.as_ref().map(|scope| scope.admit());
-        let admission = admission
-            .map(|it| it.ok_or(LaunchError::Closed))
-            .transpose()?;
-        // Only the monitor can notice that the keeper of a tree that nobody waits for was killed.
-        let monitored = self.capture.is_some() || admission.is_some() && !self.attended;
-        if monitored {
-            Os::start_monitor()?;
-        }
-        let mut connection = Os::connect(&mut self.command, self.streams, self.pipe_size)?;
-        let (mut files, mut logging) = (Default::default(), None);
-        if let Some(capture) = &self.capture {
-            if let Some(log) = &self.options.log {
-                (capture.start_log(log)).map_err(|error| LaunchError::Log(error, log.clone()))?;
-                logging = Some(capture);
-            }
-            capture.connect(&mut self.command, std::mem::take(&mut connection.ours))?;
-            if self.options.idle_timeout.is_some() {
-                files = capture.output_files(&self.streams)?;
-            }
-        }
         let request = Request {
             policy: self.options.policy,
             containment: self.options.containment,
             attended: self.attended,
         };
+        let _ = announce;
         let spawned = spawn(self.command, &request).map_err(LaunchError::Spawn)?;
         drop(connection.theirs);
-
         let (backend, root, shares_group) = (spawned.backend, spawned.root, spawned.shares_group);
-        let tree = Tree::new(backend, root, shares_group, self.options, self.attended);
-        if let Some(admission) = admission {
-            admission.add(&tree, logging);
-        }
-        if let Some(capture) = &self.capture {
-            capture.follow(&tree, files);
-        }
-        if monitored {
-            tree.leave_to_monitor();
-        }
         Ok(Launched {
-            tree,
+            tree: Tree::new(backend, root, shares_group, self.options, self.attended),
             pipes: connection.ours,
             root_handle: spawned.root_handle,
             shortfall: spawned.shortfall,

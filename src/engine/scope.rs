@@ -1,143 +1,193 @@
 //! A set of trees that stop as one.
 
 use std::io;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use proctree_platform::{Os, Platform, lock};
 
-use crate::output::Capture;
-use crate::{Batch, Goal, Listeners, Report, Status, StopRequest, Subject, Tree, Warning};
+use crate::job::{Job, JobGoal, Task};
+use crate::launch::{Launch, LaunchError, Launched, Spawn};
+use crate::report::{Report, Warning};
+use crate::stop::{StopRequest, Stoppable};
+use crate::tree::{Status, Tree, TreeGoal};
+use crate::waiting::{Condition, Listeners, Subject};
 
 /// Owns trees. Its first stop closes it, and from then on it admits no more.
 #[derive(Default)]
 pub struct Scope {
-    members: Mutex<Members>,
-    /// A launch has ended.
-    launched: Condvar,
+    state: Mutex<State>,
     listeners: Arc<Listeners>,
 }
 
 #[derive(Default)]
-struct Members {
-    trees: Vec<Arc<Tree>>,
-    /// The trees that have a log, which a stop waits for too.
-    logging: Vec<(Arc<Tree>, Arc<Capture>)>,
+struct State {
+    members: Vec<Member>,
     /// The count at which to prune next. It doubles, so adding takes constant time on average.
     prune_at: usize,
-    /// How many launches were admitted and have no tree yet.
-    launching: usize,
+    /// How many launches and batches were admitted and have not ended.
+    admitted: usize,
     /// The stops so far, for those launches' trees.
     stops: Vec<StopRequest>,
     closed: bool,
     method: Option<&'static str>,
 }
 
-impl Members {
-    /// Forgets the trees of which there is nothing more to stop or to report.
+#[derive(Clone)]
+struct Member {
+    /// Until there is nothing more to stop or to report.
+    tree: Option<Arc<Tree>>,
+    /// Its job, if that has a log, which a stop waits for too.
+    logging: Option<Arc<Job>>,
+}
+
+impl Member {
+    /// Its job, once that has all that its log will get.
+    fn closing_log(&self) -> Option<&Arc<Job>> {
+        let has_ended = |job: &&Arc<Job>| job.tree.read(|it| it.empty && !it.released);
+        self.logging.as_ref().filter(has_ended)
+    }
+
+    fn is_stopped(&self) -> bool {
+        (self.tree.iter()).all(|it| it.has_reached(TreeGoal::Stopped))
+            && (self.closing_log()).is_none_or(|it| it.has_reached(JobGoal::Logged))
+    }
+
+    fn report_to(&self, listeners: &Arc<Listeners>) {
+        (self.tree.iter()).for_each(|it| it.listeners().add(listeners.clone(), 0));
+        (self.logging.iter()).for_each(|it| it.listeners().add(listeners.clone(), 0));
+    }
+}
+
+impl State {
     fn prune(&mut self) {
         let is_clean = |it: &Status| it.report.as_ref().is_none_or(|it| it.clean);
         let is_over = |it: &Status| it.released || it.empty && is_clean(it);
-        self.trees.retain(|tree| !tree.read(is_over));
-        (self.logging).retain(|it| it.1.with_log(|log| log.is_over()) == Some(false));
-        self.prune_at = self.trees.len() * 2;
+        self.members.retain_mut(|member| {
+            member.tree.take_if(|tree| tree.read(is_over));
+            member.logging.take_if(|job| job.is_log_over());
+            member.tree.is_some() || member.logging.is_some()
+        });
+        self.prune_at = self.members.len() * 2;
     }
 
-    /// The captures that have all that their logs will get.
-    fn closing_logs(&self) -> impl Iterator<Item = &Arc<Capture>> {
-        let has_ended = |it: &Status| it.empty && !it.released;
-        let closing = self.logging.iter().filter(move |it| it.0.read(has_ended));
-        closing.map(|it| &it.1)
-    }
-}
-
-/// One launch's place in a scope. No stop of the scope ends while it is held.
-pub(crate) struct Admission<'a>(&'a Scope);
-
-impl Admission<'_> {
-    pub fn add(self, tree: &Arc<Tree>, logging: Option<&Arc<Capture>>) {
-        let mut members = lock(&self.0.members);
-        if !members.closed && members.trees.len() >= members.prune_at {
-            members.prune();
-        }
-        members.method = Some(tree.read(|it| it.guarantees.method));
-        members.trees.push(tree.clone());
-        if let Some(capture) = logging {
-            members.logging.push((tree.clone(), capture.clone()));
-            if members.closed {
-                capture.listeners().add(self.0.listeners.clone(), 0);
-            }
-        }
-        let stops = members.stops.clone();
-        drop(members);
-        if !stops.is_empty() {
-            tree.listeners().add(self.0.listeners.clone(), 0);
-            tree.leave_to_monitor();
-            stops.into_iter().for_each(|request| tree.stop(request));
-        }
+    fn trees(&self) -> Vec<Arc<Tree>> {
+        (self.members.iter().filter_map(|it| it.tree.clone())).collect()
     }
 }
 
-impl Drop for Admission<'_> {
+/// A place in a scope. No stop of the scope ends while it is held.
+pub(crate) struct Admission(Arc<Scope>);
+
+impl Admission {
+    fn add(self, tree: &Arc<Tree>, logging: Option<Arc<Job>>) {
+        let mut state = lock(&self.0.state);
+        if !state.closed && state.members.len() >= state.prune_at {
+            state.prune();
+        }
+        state.method = Some(tree.read(|it| it.guarantees.method));
+        let member = Member {
+            tree: Some(tree.clone()),
+            logging,
+        };
+        if state.closed {
+            member.report_to(&self.0.listeners);
+        }
+        state.members.push(member);
+        let stops = state.stops.clone();
+        drop(state);
+        for request in stops {
+            tree.leave_to_reactor();
+            tree.stop(request);
+        }
+    }
+}
+
+impl Drop for Admission {
     fn drop(&mut self) {
-        let mut members = lock(&self.0.members);
-        members.launching -= 1;
-        if members.closed {
-            drop(members);
-            self.0.launched.notify_all();
+        let mut state = lock(&self.0.state);
+        state.admitted -= 1;
+        if state.closed {
+            drop(state);
             self.0.listeners.tell();
         }
     }
 }
 
 impl Scope {
-    /// A scope of all this process's trees, as they are now. No batch adds to them.
+    /// A scope of all this process's trees, as they are now.
     pub fn of_everything() -> Self {
-        Batch::close_all();
-        let scope = Self::default();
-        lock(&scope.members).trees = Tree::unfinished();
+        let (scope, logging) = (Self::default(), None);
+        let member = |tree| Member {
+            tree: Some(tree),
+            logging: logging.clone(),
+        };
+        lock(&scope.state).members = Tree::unfinished().into_iter().map(member).collect();
         scope
     }
 
     /// Whether it has been stopped.
     pub fn is_closed(&self) -> bool {
-        lock(&self.members).closed
+        lock(&self.state).closed
     }
 
-    /// Nothing, if the scope is closed.
-    pub(crate) fn admit(&self) -> Option<Admission<'_>> {
-        let mut members = lock(&self.members);
-        if members.closed {
-            return None;
+    pub(crate) fn admit(self: &Arc<Self>) -> Result<Admission, LaunchError> {
+        let mut state = lock(&self.state);
+        if state.closed {
+            return Err(LaunchError::Closed);
         }
-        members.launching += 1;
-        Some(Admission(self))
+        state.admitted += 1;
+        Ok(Admission(self.clone()))
     }
 
-    fn trees(&self) -> Vec<Arc<Tree>> {
-        lock(&self.members).trees.clone()
+    /// [Starts](Launch::start) a tree that is this scope's.
+    pub fn start_tree(
+        self: &Arc<Self>,
+        launch: Launch,
+        spawn: Spawn,
+    ) -> Result<Launched, LaunchError> {
+        let admission = self.admit()?;
+        // Only the reactor can notice that the keeper of a tree that nobody waits for was killed.
+        Os::start_reactor()?;
+        let launched = launch.start(spawn)?;
+        admission.add(&launched.tree, None);
+        launched.tree.leave_to_reactor();
+        Ok(launched)
+    }
+
+    /// [Starts](Job::start) a job whose tree is this scope's.
+    pub fn start_job(
+        self: &Arc<Self>,
+        launch: Launch,
+        task: Task,
+        spawn: Spawn,
+    ) -> Result<(Arc<Job>, Launched), LaunchError> {
+        let admission = self.admit()?;
+        let (job, launched) = Job::start(launch, task, spawn)?;
+        admission.add(
+            &job.tree,
+            job.tree.options.log.as_ref().map(|_| job.clone()),
+        );
+        Ok((job, launched))
     }
 }
 
+/// The one thing to wait for is the end of its stop.
 impl Subject for Scope {
-    fn has_reached(&self, goal: Goal) -> bool {
-        let members = lock(&self.members);
-        members.launching == 0
-            && members.trees.iter().all(|tree| tree.has_reached(goal))
-            && members.closing_logs().all(|it| it.has_reached(Goal::Empty))
+    type Goal = ();
+
+    fn has_reached(&self, (): ()) -> bool {
+        let state = lock(&self.state);
+        state.admitted == 0 && state.members.iter().all(Member::is_stopped)
     }
 
-    fn wait(&self, goal: Goal, limit: Duration) -> bool {
+    fn wait(&self, (): (), limit: Duration) -> bool {
         let until = Instant::now() + limit;
         let left = || until.saturating_duration_since(Instant::now());
-        let is_launching = |members: &mut Members| members.launching > 0;
-        let woken = (self.launched).wait_timeout_while(lock(&self.members), limit, is_launching);
-        let timed_out = woken.unwrap_or_else(PoisonError::into_inner).1.timed_out();
-        if timed_out || !self.trees().iter().all(|tree| tree.wait(goal, left())) {
-            return false;
-        }
-        let logs = Vec::from_iter(lock(&self.members).closing_logs().cloned());
-        logs.iter().all(|it| it.wait(Goal::Empty, left()))
+        let trees = || lock(&self.state).trees();
+        (self.listeners).wait_until(|| lock(&self.state).admitted == 0, limit)
+            && trees().iter().all(|it| it.wait(TreeGoal::Stopped, left()))
+            && self.listeners.wait_until(|| self.has_reached(()), left())
     }
 
     fn listeners(&self) -> &Listeners {
@@ -145,43 +195,48 @@ impl Subject for Scope {
     }
 
     fn run_unattended(&self) -> io::Result<()> {
-        self.trees().iter().try_for_each(|it| it.run_unattended())
+        let trees = lock(&self.state).trees();
+        trees.iter().try_for_each(|it| it.run_unattended())
     }
+}
 
+impl Stoppable for Scope {
     fn stop(&self, request: StopRequest) {
-        let mut members = lock(&self.members);
-        if !std::mem::replace(&mut members.closed, true) {
+        let mut state = lock(&self.state);
+        if !std::mem::replace(&mut state.closed, true) {
             // From now on every tree stays, for the report.
-            members.prune();
-            for tree in &members.trees {
-                tree.listeners().add(self.listeners.clone(), 0);
-            }
-            for (_, capture) in &members.logging {
-                capture.listeners().add(self.listeners.clone(), 0);
-            }
+            state.prune();
+            (state.members.iter()).for_each(|it| it.report_to(&self.listeners));
         }
-        if members.launching > 0 {
-            members.stops.push(request);
+        if state.admitted > 0 {
+            state.stops.push(request);
         }
-        let trees = members.trees.clone();
-        drop(members);
+        let trees = state.trees();
+        drop(state);
         self.listeners.tell();
         trees.iter().for_each(|tree| tree.stop(request));
     }
 
+    fn stopped(self: Arc<Self>) -> Box<dyn Condition> {
+        self.at(())
+    }
+
     /// The sum of the reports of the trees that had not ended cleanly by the first stop.
     fn report(&self) -> Option<Report> {
-        let members = lock(&self.members);
-        let mut sum = Report::uneventful(members.method.unwrap_or(Os::METHOD));
-        let reports = members.trees.iter().filter_map(|tree| tree.report());
+        let state = lock(&self.state);
+        let mut sum = Report::uneventful(state.method.unwrap_or(Os::METHOD));
+        let reports = state.trees().into_iter().filter_map(|tree| tree.report());
         reports.for_each(|report| sum.join(report));
         Some(sum)
     }
 
     fn warnings(&self) -> Vec<Warning> {
         let survivors = self.report().and_then(|report| report.survivor_warning());
-        let logging = lock(&self.members).logging.clone();
-        let of_logs = logging.iter().flat_map(|it| it.1.warnings());
-        survivors.into_iter().chain(of_logs).collect()
+        let members = lock(&self.state).members.clone();
+        let jobs = members.iter().filter_map(|it| it.logging.as_ref());
+        (survivors
+            .into_iter()
+            .chain(jobs.flat_map(|it| it.output_warnings())))
+        .collect()
     }
 }

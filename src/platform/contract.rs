@@ -8,26 +8,22 @@ use std::time::Duration;
 use proctree_core::{Failure, Pid, Policy};
 
 use crate::walk::ProcessTable;
-use crate::{Backend, Command, Handle, Level, Sink, Waitable, Waiter, Wakeup, Writer};
+use crate::{Backend, Command, Handle, Level, Waitable, Wakeup, Worker};
 
 /// An operating system.
 pub trait Platform {
     /// What to run, and how.
-    type Command: Send;
+    type Command: Clone + Send;
     /// One end of a pipe, or one direction of a terminal. Dropping it closes it.
     type Handle: Send;
-    /// Something that becomes ready when a backend has news.
+    /// Something that becomes ready when a backend has news, or a pipe can move data.
     type Waitable: Clone + Send;
-    /// Puts one thread to sleep.
-    type Waiter: Sleep;
+    /// Wakes a thread that sleeps.
+    type Bell: Ring + Clone;
     /// Wakes an event loop.
     type Doorbell: Ring;
-    /// The pipes that a waiting thread serves itself.
-    type Streams: Exchange;
-    /// Reads a stream in the background.
-    type Reader: BackgroundRead;
-    /// Writes a stream in the background.
-    type Writer: BackgroundWrite;
+    /// A handle that is read or written without waiting.
+    type Pipe: Transfer;
     /// A pseudoterminal.
     type Terminal: Pseudoterminal;
     /// A file that is held for long.
@@ -35,7 +31,7 @@ pub trait Platform {
     /// The machine's processes.
     type Machine: ProcessTable + Default;
     /// Keepers that run one tree after another. Dropping it ends those that are idle.
-    type Pool: Send + Sync;
+    type Pool: Reuse;
 
     /// The default polite signal.
     const STOP_SIGNAL: i32;
@@ -65,27 +61,19 @@ pub trait Platform {
     /// Starts a tree, without waiting for its root's exec. On an error nothing is left.
     fn spawn(command: Self::Command, request: &Request) -> Result<Spawned, SpawnError>;
 
-    /// A pool whose commands get the owner's state as it is now.
-    fn pool() -> io::Result<Self::Pool>;
+    /// A new bell, unless the system has none to give.
+    fn bell() -> Option<Self::Bell>;
 
-    /// How many captured commands this process has the descriptors to run at once.
-    fn most_commands() -> usize {
-        usize::MAX
-    }
+    /// Sleeps until a source is ready, `bell` rings or `wake_in` has passed. Gives nothing if a
+    /// signal came, which Python may have to handle.
+    fn sleep(interest: &Interest, bell: Option<&Self::Bell>) -> Option<Ready>;
 
-    /// Like [`spawn`](Self::spawn), but through one of the pool's keepers where that can be done.
-    fn spawn_pooled(
-        pool: &Self::Pool,
-        command: Self::Command,
-        request: &Request,
-    ) -> Result<Spawned, SpawnError>;
+    /// Starts the reactor, unless it runs already. This is only needed to learn of a failure.
+    fn start_reactor() -> io::Result<()>;
 
-    /// Starts the monitor, unless it runs already. This is only needed to learn of a failure.
-    fn start_monitor() -> io::Result<()>;
-
-    /// Has the monitor call `alarm` when `wakeup` is met, in place of any earlier wish under `id`.
-    /// The alarm must then `watch` again or `forget`. The monitor holds no lock during the call.
-    fn watch(id: u64, alarm: Arc<dyn Alarm>, wakeup: &Wakeup);
+    /// Has the reactor call `alarm` when `interest` is met, in place of any earlier one under `id`.
+    /// The alarm must then `watch` again or `forget`. The reactor holds no lock during the call.
+    fn watch(id: u64, alarm: Arc<dyn Alarm>, interest: &Interest);
 
     /// Ends a [`watch`](Self::watch).
     fn forget(id: u64);
@@ -108,6 +96,11 @@ pub trait Platform {
     /// A raw wait status or exit code, as `subprocess` gives it.
     fn returncode(status: i32) -> i64;
 
+    /// Whether this system error code says that no more handles can be opened.
+    fn is_out_of_handles(_code: i32) -> bool {
+        false
+    }
+
     /// Whether `number` can be a polite signal.
     fn is_signal(number: i32) -> bool;
 
@@ -118,89 +111,88 @@ pub trait Platform {
     fn shares_interrupts(root: Option<Pid>, shares_group: bool) -> bool;
 }
 
-/// What the monitor calls.
-pub trait Alarm: Send + Sync {
-    /// Its time has come, or its source is ready. A call may also come for no reason.
-    fn wake(self: Arc<Self>);
+/// What a thread or the reactor waits for.
+#[derive(Default)]
+pub struct Interest {
+    /// Room in standard input, data on standard output and error, and news of the [`TREE`].
+    pub sources: [Option<Waitable>; 4],
+    /// This much time.
+    pub wake_in: Option<Duration>,
 }
 
-/// Puts one thread to sleep.
-pub trait Sleep: Sized {
-    /// What ends the current or next sleep.
-    type Bell: Ring;
+/// The place of a backend's source in an [`Interest`].
+pub const TREE: usize = 3;
 
-    /// It cannot fail: with nothing to sleep on, it takes short naps.
-    fn new() -> Self;
+/// Which of an [`Interest`]'s sources are worth a look. When its time is up, all are.
+pub type Ready = [bool; 4];
 
-    /// A bell for this waiter.
-    fn bell(&self) -> Self::Bell;
+impl From<Wakeup> for Interest {
+    fn from(Wakeup { source, wake_in }: Wakeup) -> Self {
+        let sources = [None, None, None, source];
+        Self { sources, wake_in }
+    }
+}
 
-    /// Sleeps until `source` is ready, the bell rings or `limit` has passed.
-    fn wait(&self, source: Option<&Waitable>, limit: Duration) -> Wake;
+/// What the reactor calls.
+pub trait Alarm: Send + Sync {
+    /// It must not wait. A call may also come for no reason.
+    fn wake(self: Arc<Self>, ready: Ready);
 }
 
 /// Wakes a thread or an event loop.
 pub trait Ring: Send {
-    /// It never waits.
-    fn ring(&self);
+    /// It never waits. Returns false if it has to be tried again.
+    fn ring(&self) -> bool;
 }
 
-/// Moves [`Traffic`] through a root's pipes, in the thread that waits for the tree.
-pub trait Exchange: Default + Send {
-    /// Takes handles for standard input, output and error.
-    fn attach(&mut self, handles: [Option<Handle>; 3]);
+/// One end of a pipe, or one direction of a terminal. Reading and writing fail with `WouldBlock`
+/// in place of waiting, and raise no signal. Dropping it closes it.
+pub trait Transfer: Sized + Send {
+    /// Whether one that is [shared](Self::new) can be dropped and made again with no loss of data.
+    const IS_DETACHABLE: bool;
 
-    /// Gives them up until the next `attach`, as far as that loses no data.
-    fn detach(&mut self);
+    /// Takes the handle for a standard stream, by its number. A `shared` one is a copy of a
+    /// Python file's, which must stay as it is.
+    fn new(handle: Handle, stream: usize, shared: bool) -> io::Result<Self>;
 
-    /// Waits like a [`Sleep`], and then moves what it can. It closes the streams that are done.
-    fn exchange(
-        &mut self,
-        traffic: &mut Traffic,
-        waiter: &Waiter,
-        source: Option<&Waitable>,
-        limit: Duration,
-    ) -> io::Result<Wake>;
+    /// What becomes ready when it can move data.
+    fn source(&self) -> Waitable;
 
-    /// Reads what the pipes hold now. A writer that goes on cannot keep this going.
-    fn drain(&mut self, traffic: &mut Traffic) -> io::Result<()>;
+    /// Passes what has come to `take`, and returns its size. Zero is the end of the stream.
+    fn read(&mut self, take: impl FnOnce(&[u8])) -> io::Result<usize>;
+
+    /// How much has been written to it and not read, unless that cannot be known.
+    fn unread(&mut self) -> io::Result<Option<usize>>;
+
+    /// Takes some of `bytes`, and returns how many. Zero means that nothing reads them.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize>;
 }
 
-/// Passes a stream to a sink until its end or `close`, whether or not this value is kept.
-pub trait BackgroundRead: Sized + Send + Sync {
-    /// Starts reading.
-    fn start(source: Handle, sink: Arc<dyn Sink>) -> io::Result<Self>;
+/// Starts many commands from the state that the owner had at one moment.
+pub trait Reuse: Sized + Send + Sync {
+    /// A pool with the owner's state as it is now. What has to wait is left to `worker`.
+    fn new(worker: &Worker) -> io::Result<Self>;
 
-    /// Delivers all that was written before this call, even when paused.
-    /// It returns although a writer goes on writing.
-    fn flush(&self);
+    /// How many captured commands this process has the descriptors to run at once.
+    fn capacity() -> usize {
+        usize::MAX
+    }
 
-    /// Goes on after [`Flow::Pause`](crate::Flow::Pause).
-    fn resume(&self);
+    /// Like [`Platform::spawn`], but through one of its keepers where that can be done.
+    fn spawn(&self, command: Command, request: &Request) -> Result<Spawned, SpawnError>;
 
-    /// Stops reading, and closes the handle.
-    fn close(&self);
-}
+    /// Whether a keeper is ready for another command.
+    fn has_idle(&self) -> bool {
+        false
+    }
 
-/// Writes to a stream as fast as it is read. It stays open until `finish` or `close`.
-pub trait BackgroundWrite: Sized + Send + Sync {
-    /// Takes the handle over.
-    fn start(target: Handle) -> io::Result<Self>;
+    /// Hands the command to such a keeper, without waiting.
+    fn spawn_now(&self, _command: Command, _request: &Request) -> Result<Spawned, SpawnError> {
+        Err(SpawnError::Busy)
+    }
 
-    /// Queues bytes. Fails once the stream is finished or closed, or its reader has gone.
-    fn write(&self, bytes: &[u8]) -> io::Result<()>;
-
-    /// Forgets what is queued.
-    fn discard(&self);
-
-    /// Whether nothing is queued.
-    fn is_idle(&self) -> bool;
-
-    /// Closes the handle after what is queued.
-    fn finish(&self);
-
-    /// Closes the handle now.
-    fn close(&self);
+    /// Ends the idle keepers, and waits for that.
+    fn shrink(&self) {}
 }
 
 /// A file that stays open for as long as a tree lives.
@@ -232,6 +224,8 @@ pub trait Pseudoterminal: Sized + Send + Sync {
     const ENTER: Option<u8>;
     /// A length of line that certainly gets through.
     const LONGEST_LINE: usize;
+    /// How long its last output may take, once it is detached from an empty tree.
+    const CLOSING: Duration;
 
     /// Returns the terminal, a handle for what the command prints, and one for what is typed.
     fn open(rows: u16, cols: u16, echo: bool) -> io::Result<(Self, Handle, Handle)>;
@@ -256,9 +250,9 @@ pub trait Pseudoterminal: Sized + Send + Sync {
     /// How it takes input, unless some of that is waiting to be read.
     fn awaited_input(&self) -> Option<InputMode>;
 
-    /// Types on `keyboard` what makes a reader see the end of its input, if that is due now.
+    /// Types with `press` what makes a reader see the end of its input, if that is due now.
     /// Returns whether it was.
-    fn end_input(&self, keyboard: &Writer) -> bool;
+    fn end_input(&self, press: impl FnOnce(&[u8])) -> bool;
 
     /// Whether `root` may be unable to finish its exit until what it printed has been read.
     fn holds_up(&self, _root: Pid) -> bool {
@@ -292,18 +286,6 @@ pub struct Connection {
     pub ours: [Option<Handle>; 3],
     /// What the root gets a copy of. Drop these after the spawn.
     pub theirs: Vec<Handle>,
-}
-
-/// The data on its way through a root's pipes.
-pub struct Traffic {
-    /// All that the root is to read.
-    pub input: Box<dyn AsRef<[u8]> + Send>,
-    /// How much of the input has gone.
-    pub written: usize,
-    /// Whether there is more to do on standard input, output and error.
-    pub open: [bool; 3],
-    /// What has come from standard output and error.
-    pub output: [Vec<u8>; 2],
 }
 
 /// The containment that the caller asks for.
@@ -351,6 +333,8 @@ pub enum SpawnError {
     Uncontained(String),
     /// The limits cannot be measured, for this reason.
     Unmeasurable(String),
+    /// It would have to wait, and was asked not to.
+    Busy,
 }
 
 impl From<Failure> for SpawnError {
@@ -368,15 +352,4 @@ pub struct Capabilities {
     pub owner_death: bool,
     /// Why anything is missing.
     pub reason: Option<String>,
-}
-
-/// Why a wait ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wake {
-    /// The tree may have news: its source is ready, the bell rang, or the time is up.
-    Tree,
-    /// Only data has moved.
-    Streams,
-    /// A signal came, which Python may have to handle.
-    Interrupted,
 }

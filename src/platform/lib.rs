@@ -4,41 +4,35 @@
 
 mod backend;
 mod contract;
-mod sink;
 #[cfg(unix)]
 pub mod unix;
 pub mod walk;
 #[cfg(windows)]
 pub mod windows;
+mod worker;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use backend::{Backend, Guarantees, Level, LocalMembers, Out, WALKED, Wakeup};
 pub use contract::*;
-pub use sink::{Flow, Sink};
 #[cfg(unix)]
 pub use unix::{Os, PerProcess};
 #[cfg(windows)]
 pub use windows::{Os, PerProcess};
+pub use worker::Worker;
 
 /// What to run, and how.
 pub type Command = <Os as Platform>::Command;
 /// One end of a pipe, or one direction of a terminal.
 pub type Handle = <Os as Platform>::Handle;
-/// Something that becomes ready when a backend has news.
+/// Something that becomes ready when a backend has news, or a pipe can move data.
 pub type Waitable = <Os as Platform>::Waitable;
-/// Puts one thread to sleep.
-pub type Waiter = <Os as Platform>::Waiter;
-/// Wakes a [`Waiter`].
-pub type Bell = <Waiter as Sleep>::Bell;
+/// Wakes a thread that sleeps.
+pub type Bell = <Os as Platform>::Bell;
 /// Wakes an event loop.
 pub type Doorbell = <Os as Platform>::Doorbell;
-/// The pipes that a waiting thread serves itself.
-pub type Streams = <Os as Platform>::Streams;
-/// Reads a stream in the background.
-pub type Reader = <Os as Platform>::Reader;
-/// Writes a stream in the background.
-pub type Writer = <Os as Platform>::Writer;
+/// A handle that is read or written without waiting.
+pub type Pipe = <Os as Platform>::Pipe;
 /// A pseudoterminal.
 pub type Terminal = <Os as Platform>::Terminal;
 /// A file that is held for long.

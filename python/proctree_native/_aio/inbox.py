@@ -8,10 +8,11 @@ import os
 import socket
 import sys
 import weakref
-from typing import Protocol
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Protocol
 
 from .. import _native
-from . import pipes
 
 
 class Listener(Protocol):
@@ -20,6 +21,48 @@ class Listener(Protocol):
 
     def loop_closed(self) -> None:
         """Nothing more will be delivered."""
+
+
+def _listen(
+    loop: asyncio.AbstractEventLoop, sock: socket.socket, callback: Callable[[], None]
+) -> None:
+    """Only the loop may keep `callback`. It drops that on closing, which ends the inbox."""
+
+    def on_readable() -> None:
+        try:
+            if not sock.recv(256):  # Only in a forked copy, whose owner has ended.
+                loop.remove_reader(sock.fileno())
+        except BlockingIOError:
+            return
+        callback()
+
+    if sys.platform == "win32" and isinstance(loop, asyncio.ProactorEventLoop):
+        # Its public `sock_recv` needs a task, which `asyncio.run` would cancel before it has
+        # finished with the tasks that wait for their trees.
+        _receive(vars(loop)["_proactor"], sock, callback)
+    else:
+        loop.add_reader(sock.fileno(), on_readable)
+
+
+def _receive(proactor: Any, sock: socket.socket, callback: Callable[[], None]) -> None:
+    proactor.recv(sock, 256).add_done_callback(partial(_received, proactor, sock, callback))
+
+
+def _received(
+    proactor: Any, sock: socket.socket, callback: Callable[[], None], done: asyncio.Future[bytes]
+) -> None:
+    if not done.cancelled():
+        _receive(proactor, sock, callback)
+        callback()
+
+
+def _socket_pair() -> tuple[socket.socket, socket.socket]:
+    """Neither end has the number of a standard stream, which a daemon may put a file on later."""
+    pair = socket.socketpair()
+    if min(end.fileno() for end in pair) > 2:
+        return pair
+    with pair[0], pair[1]:
+        return _socket_pair()
 
 
 # A proactor loop leaves its inbox in a cycle. A socket that was collected with it would warn.
@@ -39,7 +82,7 @@ class Inbox:
             end.setblocking(False)
         self.native = _native.Inbox(theirs.detach())
         # A loop keeps a callback's context, and the first spawner's is nobody else's business.
-        contextvars.Context().run(pipes.listen, loop, self._socket, self._deliver)
+        contextvars.Context().run(_listen, loop, self._socket, self._deliver)
 
     def _deliver(self) -> None:
         tokens = iter(self.native.take())
@@ -75,6 +118,6 @@ def of(loop: asyncio.AbstractEventLoop) -> Inbox:
     known = _inboxes.get(loop)
     inbox = None if known is None else known()
     if inbox is None:
-        inbox = Inbox(loop, socket.socketpair())
+        inbox = Inbox(loop, _socket_pair())
         _inboxes[loop] = weakref.ref(inbox)
     return inbox

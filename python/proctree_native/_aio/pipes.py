@@ -11,17 +11,13 @@ extra "pipe". They do not call `connection_made`. They add:
     catch_up()   Readers only. Unless paused, deliver now what has arrived, end of file included.
     finish()     Readers only. Even if paused, deliver all that the pipe holds, then lose the
                  connection as at end of file. Both happen before it returns.
-
-`listen(loop, sock, callback)` empties the non-blocking socket and calls `callback`, whenever bytes
-arrive. Only the loop may keep `callback`, and it must drop it on closing: that is how an inbox
-learns of the close.
 """
 
 import sys
 
 if sys.platform == "win32":
-    from .pipes_windows import Reader, Writer, listen
+    from .pipes_windows import Reader, Writer
 else:
-    from .pipes_unix import Reader, Writer, listen
+    from .pipes_unix import Reader, Writer
 
-__all__ = ["Reader", "Writer", "listen"]
+__all__ = ["Reader", "Writer"]

@@ -11,7 +11,6 @@ import asyncio
 import contextlib
 import fcntl
 import os
-import socket
 import sys
 from collections.abc import Callable
 from typing import IO
@@ -24,20 +23,6 @@ assert sys.platform != "win32"
 _USUAL_CAPACITY = 64 * 1024
 # The most that a stream with the default limit takes without pausing its pipe.
 _BULK_CAPACITY = 128 * 1024
-
-
-def listen(
-    loop: asyncio.AbstractEventLoop, sock: socket.socket, callback: Callable[[], None]
-) -> None:
-    def on_readable() -> None:
-        try:
-            if not sock.recv(256):  # Only in a forked copy, whose owner has ended.
-                loop.remove_reader(sock.fileno())
-        except BlockingIOError:
-            return
-        callback()
-
-    loop.add_reader(sock.fileno(), on_readable)
 
 
 class _Pipe(Pipe):

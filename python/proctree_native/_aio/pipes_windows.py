@@ -7,14 +7,11 @@ So the core's threads do the reading and writing, and wake any kind of loop thro
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import errno
 import msvcrt
-import socket
 import sys
 from collections.abc import Callable
-from functools import partial
-from typing import IO, Any, TypeVar
+from typing import IO, TypeVar
 
 from .. import _native
 from . import inbox
@@ -23,34 +20,6 @@ from .pipes_base import Pipe, WritePipe
 assert sys.platform == "win32"
 
 _Native = TypeVar("_Native")
-
-
-def listen(
-    loop: asyncio.AbstractEventLoop, sock: socket.socket, callback: Callable[[], None]
-) -> None:
-    def on_readable() -> None:
-        with contextlib.suppress(BlockingIOError):
-            sock.recv(256)
-        callback()
-
-    if isinstance(loop, asyncio.ProactorEventLoop):
-        # Its public `sock_recv` needs a task, which `asyncio.run` would cancel before it has
-        # finished with the tasks that wait for their trees.
-        _receive(vars(loop)["_proactor"], sock, callback)
-    else:
-        loop.add_reader(sock.fileno(), on_readable)
-
-
-def _receive(proactor: Any, sock: socket.socket, callback: Callable[[], None]) -> None:
-    proactor.recv(sock, 256).add_done_callback(partial(_received, proactor, sock, callback))
-
-
-def _received(
-    proactor: Any, sock: socket.socket, callback: Callable[[], None], done: asyncio.Future[bytes]
-) -> None:
-    if not done.cancelled():
-        _receive(proactor, sock, callback)
-        callback()
 
 
 class _Pipe(Pipe):

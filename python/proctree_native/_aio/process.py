@@ -7,7 +7,6 @@ from types import TracebackType
 from typing import TYPE_CHECKING
 
 from .. import _native
-from .._native import Goal
 from .._shared.lifecycle import exit_method
 from .._shared.report import StopReport
 from .transport import Transport
@@ -82,6 +81,6 @@ class Contained:
         try:
             await self._transport.leave(exc_val)
         except BaseException as error:
-            await self._transport.abort_unless(Goal.SETTLED, error)
+            await self._transport.abort_unless_settled(error)
             raise
         self._transport.attended = False

@@ -65,35 +65,31 @@ def _sleeper(loop: asyncio.AbstractEventLoop, on_cancel: _OnCancel | None) -> Sl
 
 
 class Subscription:
-    """A loop's subscription to a subject, until `close`. The loop's tasks can wait on it."""
+    """A loop's subscription to the changes of whatever has an event, until `close`."""
 
-    __slots__ = ("_inbox", "_listeners", "_sleepers", "_subject", "_token", "loop", "on_close")
+    __slots__ = ("_event", "_inbox", "_listeners", "_sleepers", "_token", "loop", "on_close")
 
     def __init__(
         self,
-        subject: _native.Subject,
+        event: _native.Event,
         loop: asyncio.AbstractEventLoop | None = None,
         on_close: Callable[[], object] | None = None,
     ) -> None:
         """`on_close` is called if the loop closes first. Its tasks will never run again."""
         self.loop = loop or current_loop()
         self.on_close = on_close
-        self._subject = subject
+        self._event = event
         self._token = next(_tokens)
         self._sleepers: dict[Sleeper, Callable[[], object]] = {}
         own = inbox.of(self.loop)
         self._inbox, self._listeners = own.native, own.listeners
-        self.renew()
+        event.subscribe(self._inbox, self._token)
         self._listeners[self._token] = self
-
-    def renew(self) -> None:
-        """Subscribe. A tree that had not started has to be asked again once it has."""
-        self._subject.subscribe(self._inbox, self._token)
 
     def close(self) -> None:
         self.on_close = None
         if self._listeners.pop(self._token, None) is not None:
-            self._subject.unsubscribe(self._inbox, self._token)
+            self._event.unsubscribe(self._inbox, self._token)
 
     def __enter__(self) -> Subscription:
         return self
@@ -111,7 +107,7 @@ class Subscription:
         self.wake()
 
     def loop_closed(self) -> None:
-        self._subject.unsubscribe(self._inbox, self._token)
+        self._event.unsubscribe(self._inbox, self._token)
         if self.on_close is not None:
             self.on_close()
 

@@ -10,12 +10,11 @@ from functools import partial
 from subprocess import PIPE
 from typing import Any, TypeVar, cast
 
-from .._native import Goal
-from .._shared.launch import Launch
 from .._shared.lifecycle import Lifecycle
+from .._shared.owning import Unstarted
 from .._shared.report import StopReport
 from .._sync.popen import Popen
-from . import pipes
+from . import inbox, pipes
 from .subscription import Subscription, current_loop
 from .waiter import AWAITING, begin_stop
 
@@ -72,7 +71,7 @@ class _Changes(Subscription):
 
 
 class Transport(Lifecycle, asyncio.SubprocessTransport):
-    """Call `launch`, under `attend`, and then `connect`. Its protocol hears nothing until then."""
+    """Its protocol hears nothing until `connect`."""
 
     popen: Popen[bytes]
     changes: _Changes
@@ -84,29 +83,28 @@ class Transport(Lifecycle, asyncio.SubprocessTransport):
     attended = False
     """A task will stop the tree if it is cancelled. So the close of the loop stops it too."""
 
-    def __init__(self, loop: asyncio.AbstractEventLoop, launch: Launch) -> None:
-        self.subject = self.handle = launch._tree_handle
+    def __init__(self, loop: asyncio.AbstractEventLoop, popen: Unstarted) -> None:
+        self.subject = self.handle = popen._tree_handle
         self.waiter = AWAITING
-        self._extra = {"subprocess": launch}
-        self._launch = launch
-        self.popen = cast("Popen[bytes]", launch)
+        self._extra = {"subprocess": popen}
+        self._unstarted = popen
+        self.popen = cast("Popen[bytes]", popen)
         self._loop = loop
         self._context = contextvars.copy_context()
         self._relays: dict[int, _Relay] = {}
         self._readers: dict[int, pipes.Reader] = {}
 
-    def launch(self, timeout: float | None = None) -> None:
+    def _launch(self) -> None:
         """Start the tree, without waiting for the root's exec."""
         loop, popen = self._loop, self.popen
-        # It may need descriptors and a thread, so let it fail with nothing started.
-        self.changes = _Changes(self.handle, loop, self._loop_closed)
-        self.changes.on_change = self._changed
+        inbox.of(loop)  # It may need descriptors and a thread, so let it fail with nothing started.
         try:
-            self._launch.start(timeout)
+            self._unstarted.start()
         finally:
             popen.__class__ = Popen  # As asyncio's transport does, this one offers a `Popen`.
         popen.stdin, popen.stdout, popen.stderr = self.handle.open_pipes()
-        self.changes.renew()
+        changes = _Changes(self.handle.empty, loop, self._loop_closed)
+        changes.on_change, self.changes = self._changed, changes
         if popen.stdin is not None:
             self._writer = pipes.Writer(loop, popen.stdin, self._relay(0))
         if popen.stdout is not None:
@@ -122,11 +120,11 @@ class Transport(Lifecycle, asyncio.SubprocessTransport):
         return f"<{__name__}.Transport pid={self.popen.pid} {state}>"
 
     async def start(self, finish: Callable[[], _Result]) -> _Result:
-        """Launch, wait for the root's exec, and call `finish`. If that fails, nothing is left."""
+        """Start, wait for the root's exec, and call `finish`. If that fails, nothing is left."""
 
         async def work() -> _Result:
-            self.launch()
-            await self.until(partial(self.handle.reached, Goal.STARTED))
+            self._launch()
+            await self.until(self.handle.started.is_set)
             self.popen._confirm_start()
             return finish()
 
@@ -149,13 +147,13 @@ class Transport(Lifecycle, asyncio.SubprocessTransport):
         await self.changes.until(ready, on_cancel=partial(begin_stop, self.handle))
         self.attended = attended
 
-    def has_output_ended(self, goal: Goal) -> bool:
-        """Whether the pipes are closed and `goal` is reached, or no more output is to come."""
-        return self.handle.reached(Goal.QUIET if self._relays else goal)
+    def has_output_ended(self) -> bool:
+        """Whether the pipes are closed and the root has exited, or no more output is to come."""
+        return (self.handle.quiet if self._relays else self.handle.exited).is_set()
 
     async def _settle(self) -> None:
         self.close_pipes()
-        await self.until(partial(self.handle.reached, Goal.SETTLED))
+        await self.until(self.handle.settled.is_set)
         self.catch_up()
 
     def _takes_input(self) -> bool:
@@ -175,10 +173,11 @@ class Transport(Lifecycle, asyncio.SubprocessTransport):
                     pipe.start()
 
     def _finish_pipes(self) -> None:
-        if hasattr(self, "changes"):
-            self.finish_pipes()
-            self.handle.close_pipes()  # A launch that failed may not have got to them.
+        self.handle.close_pipes()  # A launch that failed may not have got to them.
+        self.finish_pipes()
+        if isinstance(self.popen, Popen):
             self.popen._close_pipes()
+        if hasattr(self, "changes"):
             self.catch_up()
 
     async def stop(
@@ -198,9 +197,9 @@ class Transport(Lifecycle, asyncio.SubprocessTransport):
 
     def _changed(self) -> None:
         # Read once and first: after the tree's last change, no other call will come.
-        empty = self.handle.reached(Goal.EMPTY)
+        empty = self.handle.empty.is_set()
         # After a kill this waits for the whole tree: anyio's own `wait` ends at `process_exited`.
-        returncode = self.handle.returncode if self.handle.reached(Goal.EXITED) else None
+        returncode = self.handle.returncode if self.handle.exited.is_set() else None
         if returncode is not None and self._protocol is not None:
             # The root's last output comes before its exit, unless the reader is behind.
             for pipe in self._readers.values():
@@ -295,9 +294,9 @@ class Transport(Lifecycle, asyncio.SubprocessTransport):
     async def _wait(self) -> int:
         """`asyncio.subprocess.Process.wait` calls this."""
         if self._loop.is_closed():
-            await self.waiter.reach(self.handle, Goal.EXITED)
+            await self.waiter.reach(self.handle.exited)
         else:
-            await self.changes.until(partial(self.handle.reached, Goal.EXITED))
+            await self.changes.until(self.handle.exited.is_set)
         if self._returncode is None:
             self.catch_up()
         return self.popen.returncode
@@ -324,7 +323,7 @@ def prepare(
     for name in ("encoding", "errors"):
         if keywords.get(name) is not None:
             raise ValueError(f"{name} must be None")
-    return Transport(loop, Launch((args,), keywords))
+    return Transport(loop, Unstarted((args,), keywords))
 
 
 async def _connect(

@@ -16,7 +16,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from .. import _native
-from .._native import Goal
 from .._shared.tree import BaseTree
 from .._shared.waiter import Waiter
 from . import inbox
@@ -29,7 +28,7 @@ if TYPE_CHECKING:
 _tasks: set[asyncio.Task[None]] = set()
 
 
-def begin_stop(subject: _native.Subject, error: BaseException | None = None) -> None:
+def begin_stop(subject: _native.Stoppable, error: BaseException | None = None) -> None:
     """Begin the stop that a cancellation or the close of a loop calls for."""
     subject.abort(sys.exc_info()[1] if error is None else error)
 
@@ -62,10 +61,10 @@ class _Canceller(Subscription):
 
     def __init__(self, batch: _native.Batch, cancel: Callable[[], object]) -> None:
         self._batch, self._cancel = batch, cancel
-        super().__init__(batch)
+        super().__init__(batch.closed)
 
     def changed(self) -> None:
-        if self._batch.closed:
+        if self._batch.is_closed:
             self.close()
             self._cancel()
 
@@ -75,8 +74,7 @@ class Awaiting(Waiter):
 
     blocks = False
 
-    async def begin(self) -> None:
-        await self.checkpoint()
+    def prepare(self) -> None:
         inbox.of(current_loop())
 
     async def checkpoint(self) -> None:
@@ -84,21 +82,20 @@ class Awaiting(Waiter):
 
     async def reach(
         self,
-        subject: _native.Subject,
-        goal: Goal,
+        event: _native.Event,
         timeout: float | None = None,
-        stops: _native.Subject | None = None,
+        stops: _native.Stoppable | None = None,
     ) -> bool:
         timeout = _native.seconds(timeout, may_have_passed=True)
-        if subject.reached(goal):
+        if event.is_set():
             return True
         stop = None if stops is None else partial(begin_stop, stops)
-        with Subscription(subject, on_close=stop) as changes:
-            return await changes.until(partial(subject.reached, goal), timeout, on_cancel=stop)
+        with Subscription(event, on_close=stop) as changes:
+            return await changes.until(event.is_set, timeout, on_cancel=stop)
 
-    async def outlast(self, subject: _native.Subject) -> None:
+    async def outlast(self, subject: _native.Stoppable) -> None:
         # Trio finalizes async generators after our part of its loop has closed.
-        if subject.reached(Goal.STOPPED) or current_loop().is_closed():
+        if subject.stopped.is_set() or current_loop().is_closed():
             return
 
         def on_close() -> None:
@@ -107,11 +104,11 @@ class Awaiting(Waiter):
                 subject.hasten()
 
         try:
-            changes = Subscription(subject, on_close=on_close)
+            changes = Subscription(subject.stopped, on_close=on_close)
         except OSError:  # With no way to await the stop, the loop has to stand still for it.
             return await super().outlast(subject)
         with changes, _shield(changes.loop):
-            is_over = partial(subject.reached, Goal.STOPPED)
+            is_over = subject.stopped.is_set
             await changes.until(is_over, on_cancel=lambda _: subject.hasten())
 
     def may_wait(self, error: BaseException) -> bool:
@@ -158,4 +155,4 @@ class AsyncTree(BaseTree):
 
     async def wait(self, timeout: float | None = None) -> bool:
         """Wait until no process is left, and return whether that happened in time."""
-        return await AWAITING.reach(self._handle, Goal.EMPTY, timeout)
+        return await AWAITING.reach(self._handle.empty, timeout)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._native import VERSION
-from .._shared.launch import DEFAULTS
+from .._shared.owning import DEFAULTS
 from ._text import PROGRAM
 
 _DECIMAL = r"\+?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"

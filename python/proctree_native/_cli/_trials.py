@@ -15,7 +15,7 @@ from typing import IO, Literal, NamedTuple
 
 import proctree_native as pt
 
-from .._shared.launch import DEFAULTS
+from .._shared.owning import DEFAULTS
 from . import _actors
 
 Library = Literal["standard", "ours"]

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._native import Goal
 from .._shared.errors import ContainmentError
-from .._shared.launch import DEFAULTS, Launch
 from .._shared.lifecycle import Lifecycle, complete
+from .._shared.owning import DEFAULTS, Unstarted
 from .._shared.report import StopReport
 from .._shared.tree import Tree
 from . import _program
@@ -50,7 +49,7 @@ class Result:
 class Wrapper:
     """This process, standing in for a command. Every deadline is the engine's."""
 
-    _launch: Launch
+    _popen: Unstarted
 
     def __init__(self, keywords: dict[str, Any], preserve_status: bool) -> None:
         if keywords.get("leftovers") == "keep":
@@ -69,8 +68,8 @@ class Wrapper:
         def attempt(arguments: Sequence[str], file: str | None) -> None:
             # Descriptors stay open for a shell's `3<file`, and for make's job server.
             keywords = {"executable": file, "close_fds": False}
-            self._launch = Launch((arguments,), keywords, self._options)
-            complete(Lifecycle(self._launch._tree_handle).attend, lambda: self._attend(timeout))
+            self._popen = Unstarted((arguments,), keywords, self._options)
+            complete(Lifecycle(self._popen._tree_handle).attend, lambda: self._attend(timeout))
 
         try:
             file = _program.execute(command, attempt)
@@ -90,15 +89,15 @@ class Wrapper:
             die_of(self._signals.received[0])
 
     async def _attend(self, timeout: float | None) -> None:
-        self._launch.start(timeout)
+        self._popen.start(timeout)
         with self._signals.reacting(self._pass_on):
-            self._launch._confirm_start()
+            self._popen._confirm_start()
             with self._signals.noting_senders():
-                self._launch._tree_handle.wait(Goal.SETTLED)
+                self._popen._tree_handle.settled.wait()
 
     def _pass_on(self, from_terminal: bool) -> None:
         """Make the first signal the polite one. Any further signal skips the grace."""
-        handle, (first, *more) = self._launch._tree_handle, self._signals.received
+        handle, (first, *more) = self._popen._tree_handle, self._signals.received
         if more:
             handle.hasten()
         elif first == signal.SIGINT and from_terminal:
@@ -107,13 +106,13 @@ class Wrapper:
             handle.stop(signal=None if first == ALARM or sys.platform == "win32" else first)
 
     def _conclude(self) -> Result:
-        handle = self._launch._tree_handle
+        handle = self._popen._tree_handle
         tree = Tree(handle)
         report, usage = tree.report, tree.usage()
         result = Result(
             # A stop that no signal asked for follows the loss of the keeper.
             ended_by="exit" if handle.ended_by == "stop" else handle.ended_by,
-            pid=self._launch.pid,
+            pid=self._popen.pid,
             returncode=handle.poll(),
             containment=tree.containment,
             stop=report_fields(report) if report else None,
@@ -147,7 +146,7 @@ class Wrapper:
         name_survivors(report)
         if not report.clean and not report.survivors:
             complain("lost track of the command's processes: some may still run")
-        if "LeftoverWarning" in dict(self._launch._tree_handle.warnings()):
+        if "LeftoverWarning" in dict(self._popen._tree_handle.warnings()):
             names = listing([*report.terminated, *report.killed])
             complain(f"stopped leftovers: {names}. To leave them running, pass --leftovers release")
 

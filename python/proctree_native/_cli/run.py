@@ -10,7 +10,7 @@ import time
 import warnings
 
 from .._shared.errors import ContainmentWarning, SurvivorWarning
-from .._shared.launch import DEFAULTS
+from .._shared.owning import DEFAULTS
 from . import _options
 from ._options import add_keyword
 from ._text import OWN_FAILURE, complain, unicode

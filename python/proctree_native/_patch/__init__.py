@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .._shared.launch import DEFAULTS, take_scope
+from .._shared.owning import DEFAULTS
 from . import children, hooks, layers, spawners
 
 if TYPE_CHECKING:
@@ -36,7 +36,6 @@ class patch:
         keywords = {**options, "scope": scope}
         self._keywords = {name: value for name, value in keywords.items() if value is not None}
         DEFAULTS.take(keywords)
-        take_scope(keywords)
         self._everywhere = everywhere
         self._layer: layers.Layer | None = None
 

@@ -17,13 +17,12 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from .._native import Goal
 from . import hooks, layers
 from .hooks import Function, Hook
 
 if TYPE_CHECKING:
     from .. import _native
-    from .._shared.launch import Owning
+    from .._shared.owning import Owning
 
 assert sys.platform != "win32"
 
@@ -41,7 +40,7 @@ class _Root:
     def wait(self, options: int, take: bool) -> int | None:
         """Its return code, or None. Of the callers that `take` it, only the first gets it."""
         if not options & os.WNOHANG:
-            self.handle.wait(Goal.EXITED)
+            self.handle.exited.wait()
         returncode = self.handle.poll()
         if returncode is not None and take and not forget(self.pid, self.handle):
             raise _no_child()

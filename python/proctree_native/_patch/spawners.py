@@ -11,8 +11,8 @@ from typing import Any
 from .._aio import transport
 from .._aio.subscription import Subscription
 from .._compat.standard import StandardPopen
-from .._shared.launch import DEFAULTS, Owning
 from .._shared.lifecycle import guarded
+from .._shared.owning import DEFAULTS, Owning
 from .._sync import popen
 from . import children, layers
 from .hooks import Function, Hook
@@ -72,7 +72,7 @@ class _ExitNotice(Subscription):
 
     def __init__(self, owner: transport.Transport, loop: asyncio.AbstractEventLoop) -> None:
         self._pid, self._handle = owner.get_pid(), owner.handle
-        super().__init__(self._handle, loop)
+        super().__init__(self._handle.exited, loop)
         self.changed()
 
     def changed(self) -> None:

@@ -6,28 +6,12 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from .options import CommandOptions
-
-_STREAMS = ("stdin", "stdout", "stderr")
+from .. import _native
 
 
-def merged(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> Mapping[str, Any]:
-    """What is given wins, also over a default of another name that it would conflict with."""
-    if not (defaults and given):
-        return defaults or given
-    overruled: tuple[str, ...] = ()
-    if given.get("pty"):
-        overruled = _STREAMS
-    elif any(given.get(name) is not None for name in _STREAMS):
-        overruled = ("pty", "input") if given.get("stdin") is not None else ("pty",)
-    if given.get("input") is not None:
-        overruled += ("stdin",)
-    return {**{name: it for name, it in defaults.items() if name not in overruled}, **given}
-
-
-def check_defaults(defaults: Mapping[str, Any]) -> None:
+def check_defaults(defaults: dict[str, Any]) -> None:
     """Raise now what every command would."""
-    for name in _STREAMS:
+    for name in ("stdin", "stdout", "stderr"):
         stream = defaults.get(name)
         if not (stream is None or isinstance(stream, int) or hasattr(stream, "fileno")):
             raise TypeError(f"{name} must be a file, a descriptor or None, not {stream!r}")
@@ -37,7 +21,7 @@ def check_defaults(defaults: Mapping[str, Any]) -> None:
         raise ValueError(f"cwd cannot hold a NUL: {cwd!r}")
     if (env := defaults.get("env")) is not None:
         checked_environment(env)
-    CommandOptions(defaults, is_job=True).launch("", None)
+    _native.check_keywords(defaults)
 
 
 def checked_environment(env: Any) -> dict[str, str]:

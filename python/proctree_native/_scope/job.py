@@ -2,43 +2,132 @@
 
 from __future__ import annotations
 
+import contextlib
+import errno
 import re
+import time
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, overload
 
-from .._native import Goal
-from .._shared.lifecycle import complete
+from .. import _native
+from .._shared import log, report
+from .._shared.lifecycle import Lifecycle, complete
 from .._shared.report import StopReport
+from .._shared.running import JobLifecycle, deliver_in_background
 from .._shared.tree import Tree
-from .command import Command
+from .._shared.waiter import BLOCKING, Waiter
+from . import outcome
 from .outcome import Outcome
+from .unread import Unread
+
+_Job = TypeVar("_Job", bound="BaseJob")
+
+
+def awaiting() -> Waiter:
+    """The waiter for asyncio and trio, which are imported only when they are used."""
+    from .._aio.waiter import AWAITING
+
+    return AWAITING
+
+
+async def finish_delivery(job: _native.Job, waiter: Waiter, timeout: float | None = None) -> bool:
+    """Wait until `job` has ended and `on_output` has had it all. Raise what that raised."""
+    if not await waiter.reach(job.delivered, timeout):
+        return False
+    if (failure := job.take_failure()) is not None:
+        await Lifecycle(job, waiter).finish_stop()
+        raise failure
+    return True
 
 
 class BaseJob:
-    """The methods that never wait, shared by blocking and async jobs."""
+    """All that blocking and async jobs share. Its public methods never wait."""
 
-    def __init__(self, command: Command) -> None:
-        self._command = command
+    _pid: int
+    _outcome: Outcome | None = None
+
+    def __init__(self, handle: _native.Job, args: object, waiter: Waiter) -> None:
+        self._handle, self._args, self._waiter = handle, args, waiter
+        self._lifecycle = JobLifecycle(handle, waiter)
+        self._unread = Unread(handle)
+        self._encoder = handle.codec.encoder()
+
+    async def _start(
+        self: _Job, scope: _native.Scope, clean_up: Callable[[], None] | None = None
+    ) -> _Job:
+        """Return once the root runs its program. The caller must abort it at any exception."""
+        handle, waiter = self._handle, self._waiter
+        await waiter.checkpoint()
+        waiter.prepare()
+        handle.start()
+        await waiter.reach(handle.started, stops=handle)
+        self._pid = handle.confirm_start()
+        log.started(self._pid)
+        report.warn(handle.output_warnings())
+        if handle.has_listener:
+            waiter.in_background(partial(deliver_in_background, handle, waiter))
+        # Being listed must not keep a job from being dropped, if that is what stops it.
+        listed = weakref.ref(self, handle.abort) if handle.options.stop_on_drop else self
+        scope.add(handle, (listed, waiter.blocks, clean_up))
+        return self
+
+    async def _wait(self, timeout: float | None) -> Outcome | None:
+        timeout = _native.seconds(timeout)
+        await self._waiter.checkpoint()
+        if not await finish_delivery(self._handle, self._waiter, timeout):
+            return None
+        if self._outcome is None:
+            fields = (None, *self._handle.result()[1:])  # Its start is logged already.
+            self._outcome = outcome.build(fields, self._handle.codec, self._args)
+        return self._outcome
+
+    async def _read(self, timeout: float | None) -> str:
+        timeout = _native.seconds(timeout)
+        await self._await_unread(0 if self._unread.searched else timeout)
+        return self._unread.take()
+
+    async def _expect(
+        self, pattern: str | re.Pattern[str], timeout: float | None
+    ) -> re.Match[str] | None:
+        if not isinstance(pattern.pattern if isinstance(pattern, re.Pattern) else pattern, str):
+            raise TypeError(f"pattern must be a regular expression for text, not {pattern!r}")
+        compiled, timeout = re.compile(pattern), _native.seconds(timeout)
+        deadline = None if timeout is None else time.monotonic() + timeout
+        left: float | None = 0
+        while True:
+            await self._await_unread(left)
+            has_ended = self._handle.drained.is_set()
+            match = self._unread.search(compiled)
+            left = None if deadline is None else max(0, deadline - time.monotonic())
+            if match or has_ended or left == 0:
+                return match
+
+    async def _await_unread(self, timeout: float | None) -> None:
+        await self._waiter.checkpoint()
+        if self._handle.quiet.is_set():  # Its last output may still be on the way.
+            await self._waiter.reach(self._handle.concluded)
+        await self._waiter.reach(self._handle.unread, timeout)
 
     @property
     def args(self) -> Any:
         """The command, as it was given."""
-        return self._command.args
+        return self._args
 
     @property
     def pid(self) -> int:
         """The root's id."""
-        return self._command.pid
+        return self._pid
 
     @property
     def returncode(self) -> int | None:
         """The root's exit code, or `None` while it runs."""
-        return self._command.handle.poll()
+        return self._handle.poll()
 
     def __repr__(self) -> str:
         state = "inherited"
-        if not self._command.handle.inherited:
+        if not self._handle.inherited:
             state = "running" if (code := self.returncode) is None else f"returncode={code}"
         args = repr(self.args)
         args = args if len(args) <= 80 else f"{args[:77]}..."
@@ -46,34 +135,53 @@ class BaseJob:
 
     def close_stdin(self) -> None:
         """End the input after what is queued, without stopping the job. This never blocks."""
-        self._command.close_stdin()
+        self._handle.end_input()
 
     def write(self, text: str | bytes) -> None:
         """Queue input, for a job with `pty=True` or `stdin=PIPE`. This never blocks."""
-        self._command.write(text)
+        if not self._handle.takes_input:
+            raise ValueError("this job takes no input: start it with stdin=PIPE or pty=True")
+        try:
+            data = self._handle.codec.encode("text", text, self._encoder)
+            with contextlib.suppress(BrokenPipeError):
+                if not self._handle.empty.is_set():
+                    return self._handle.write(data)
+        except MemoryError as error:  # Its input would have a hole.
+            complete(Lifecycle(self._handle).abort, error)
+            raise
+        raise BrokenPipeError(errno.EPIPE, "the job has ended, or its input is closed")
 
     def interrupt(self) -> None:
         """Press Ctrl+C. Without a terminal, the signal goes to the whole tree."""
-        self._command.interrupt()
+        if self._handle.options.pty:
+            self._handle.type_interrupt()
+        else:
+            self._handle.interrupt()
 
     def resize(self, rows: int, cols: int) -> None:
         """Change the size of the job's terminal."""
-        self._command.resize(rows, cols)
+        if not self._handle.options.pty:
+            raise ValueError("this job has no terminal to resize: start it with pty=True")
+        if not (isinstance(rows, int) and isinstance(cols, int)):
+            raise TypeError(f"rows and cols must be whole numbers, not {rows!r} and {cols!r}")
+        if not (0 < rows < 1 << 15 and 0 < cols < 1 << 15):
+            raise ValueError(f"rows and cols must be from 1 to 32767, not {rows} and {cols}")
+        self._handle.resize(rows, cols)
 
 
 class Job(BaseJob):
     """A command in the background, from `Scope.start`. It runs whether or not it is read."""
 
-    def __init__(self, command: Command) -> None:
-        super().__init__(command)
-        self.tree = Tree(command.handle)
+    def __init__(self, handle: _native.Job, args: object) -> None:
+        super().__init__(handle, args, BLOCKING)
+        self.tree = Tree(handle)
 
     def read(self, timeout: float | None = 0) -> str:
         """Return what is new on both streams, waiting up to `timeout` seconds for there to be any.
 
         If more than `max_output` has gathered, a line in the middle says how much is omitted.
         """
-        return complete(self._command.read, timeout)
+        return complete(self._read, timeout)
 
     def expect(
         self, pattern: str | re.Pattern[str], timeout: float | None = None
@@ -82,7 +190,7 @@ class Job(BaseJob):
 
         It returns `None` at the timeout or at the end of the output, and then `read` has it all.
         """
-        return complete(self._command.expect, pattern, timeout)
+        return complete(self._expect, pattern, timeout)
 
     @overload
     def wait(self, timeout: None = None) -> Outcome: ...
@@ -90,7 +198,7 @@ class Job(BaseJob):
     def wait(self, timeout: float) -> Outcome | None: ...
     def wait(self, timeout: float | None = None) -> Outcome | None:
         """Wait for the end. If `timeout` passes first, return `None` and let the job go on."""
-        return complete(self._command.wait, timeout)
+        return complete(self._wait, timeout)
 
     def stop(
         self, grace: float | None = None, signal: int | None = None, close_stdin: bool = False
@@ -99,27 +207,27 @@ class Job(BaseJob):
 
         With `close_stdin`, end of input comes first, and gets one `grace` of its own.
         """
-        return complete(self._command.stop, grace, signal, close_stdin)
+        return complete(self._lifecycle.stop, grace, signal, close_stdin)
 
 
 class AsyncJob(BaseJob):
     """A `Job` from `Scope.astart`. Cancelling `read` or `wait` leaves it running."""
 
-    def __init__(self, command: Command) -> None:
+    def __init__(self, handle: _native.Job, args: object) -> None:
         from .._aio.waiter import AsyncTree
 
-        super().__init__(command)
-        self.tree = AsyncTree(command.handle)
+        super().__init__(handle, args, awaiting())
+        self.tree = AsyncTree(handle)
 
     async def read(self, timeout: float | None = 0) -> str:
         """`Job.read`, awaited."""
-        return await self._command.read(timeout)
+        return await self._read(timeout)
 
     async def expect(
         self, pattern: str | re.Pattern[str], timeout: float | None = None
     ) -> re.Match[str] | None:
         """`Job.expect`, awaited. Cancelling it loses no output."""
-        return await self._command.expect(pattern, timeout)
+        return await self._expect(pattern, timeout)
 
     @overload
     async def wait(self, timeout: None = None) -> Outcome: ...
@@ -127,38 +235,10 @@ class AsyncJob(BaseJob):
     async def wait(self, timeout: float) -> Outcome | None: ...
     async def wait(self, timeout: float | None = None) -> Outcome | None:
         """`Job.wait`, awaited."""
-        return await self._command.wait(timeout)
+        return await self._wait(timeout)
 
     async def stop(
         self, grace: float | None = None, signal: int | None = None, close_stdin: bool = False
     ) -> StopReport:
         """`Job.stop`, awaited. Cancelling it skips the grace."""
-        return await self._command.stop(grace, signal, close_stdin)
-
-
-_Job = TypeVar("_Job", bound="Job | AsyncJob")
-
-
-class JobList:
-    """A scope's jobs, until they end."""
-
-    def __init__(self) -> None:
-        self._jobs: dict[object, Callable[[], Job | AsyncJob | None]] = {}
-        self._prune_at = 0
-
-    def add(self, job: _Job) -> _Job:
-        if len(self._jobs) >= self._prune_at:
-            self._prune_at = 2 * len(self.running())
-        # Being listed must not keep a job from being dropped, if that is what stops it.
-        stops_on_drop = job._command._options.core.stop_on_drop
-        self._jobs[object()] = weakref.ref(job) if stops_on_drop else lambda: job
-        return job
-
-    def running(self) -> list[Job | AsyncJob]:
-        running = []
-        for key, reference in self._jobs.copy().items():
-            if (job := reference()) is not None and not job._command.handle.wait(Goal.SETTLED, 0):
-                running.append(job)
-            else:
-                self._jobs.pop(key, None)
-        return running
+        return await self._lifecycle.stop(grace, signal, close_stdin)

@@ -6,8 +6,12 @@ import os
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from .. import _native
+from .._shared import log
+from .._shared import report as reports
 from .._shared.frozen import Frozen
 from .._shared.report import StopReport
+from .._shared.text import Text
 from .._shared.tree import Usage
 
 
@@ -26,8 +30,9 @@ class Outcome(Frozen):
         "usage",
         "args",
         "error",
+        "index",
     )
-    _ADDED = (None, None, None)
+    _ADDED = (None, None, None, None)
     returncode: int | None
     """The root's. It is `None` only if the root survived a stop, or never ran."""
     stdout: str
@@ -47,12 +52,33 @@ class Outcome(Frozen):
     """The command, as it was given."""
     error: OSError | None
     """Why a command of `map` could not start."""
+    index: int | None
+    """The place of a command of `map` in its input, from 0."""
 
     def __hash__(self) -> int:
         return hash((self.returncode, self.stdout, self.stderr, self.duration))  # `args` is a list.
 
     def __reduce__(self) -> tuple[type[Frozen], tuple[object, ...]]:
         return Outcome, tuple(_storable(it) if it is self.args else it for it in self._values())
+
+
+def build(
+    fields: _native._Result,
+    text: Text,
+    args: object,
+    error: OSError | None = None,
+    index: int | None = None,
+) -> Outcome:
+    """The outcome that the core describes. It warns as is due."""
+    pid, returncode, stdout, stderr, ended_by, left, described, duration, used, warnings = fields
+    if pid is not None:
+        log.started(pid)
+    report = None if described is None else reports.build(described)
+    if warnings:
+        reports.warn(warnings)
+    out, err, omitted = text.of_stream(*stdout), text.of_stream(*stderr), stdout[2] + stderr[2]
+    ending = report, duration, Usage(*used)
+    return Outcome(returncode, out, err, ended_by, omitted, left, *ending, args, error, index)
 
 
 def _storable(args: Any) -> Any:

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterable, Callable, Generator, Iterable, Mapping
+from collections.abc import AsyncIterable, Generator, Iterable, Mapping
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
 from .. import _native
-from .._native import Goal
 from .._shared import report
 from .._shared.lifecycle import Lifecycle, complete, exit_method
 from .._shared.report import StopReport
+from .._shared.running import JobLifecycle
 from .._shared.waiter import BLOCKING, Waiter
-from .command import Command
-from .defaults import check_defaults, merged
-from .job import AsyncJob, Job, JobList
+from . import outcome
+from .defaults import check_defaults
+from .job import AsyncJob, Job, awaiting, finish_delivery
 from .map import AsyncOutcomes, Batch, outcomes
-from .options import CommandOptions
 from .outcome import Outcome
 
 if TYPE_CHECKING:
@@ -29,13 +28,6 @@ if TYPE_CHECKING:
     from .shell import Shell
 
 
-def awaiting() -> Waiter:
-    """The waiter for asyncio and trio, which are imported only when they are used."""
-    from .._aio.waiter import AWAITING
-
-    return AWAITING
-
-
 class Scope:
     """Owns trees until it closes, at `stop` or at the end of a `with` or `async with` block.
 
@@ -45,13 +37,9 @@ class Scope:
     """
 
     def __init__(self, **defaults: Unpack[Keywords]) -> None:
-        if defaults:
-            check_defaults(defaults)
-        self._defaults: Mapping[str, Any] = defaults
-        self._tree_handle = _native.Scope()
-        self._jobs = JobList()
-        self._delivering: dict[Command, None] = {}
-        self._clean_ups: dict[_native.Tree, Callable[[], None]] = {}
+        if keywords := dict(defaults):
+            check_defaults(keywords)
+        self._tree_handle = _native.Scope(keywords)
 
     def run(self, args: Args, **options: Unpack[Keywords]) -> Outcome:
         """Run a command until its root exits. A string goes to the shell, and a list does not.
@@ -67,33 +55,34 @@ class Scope:
         plain: keep what a person would have read, with no escape sequences or redrawn lines.
         log: a path or a binary file, to which all output is added as it was printed.
         """
-        return complete(Command(args, self._options(options, is_job=False), self, BLOCKING).run)
+        job = self._tree_handle.job(args, options, True)
+        return outcome.build(job.run(), job.codec, args)
 
     async def arun(self, args: Args, **options: Unpack[Keywords]) -> Outcome:
         """`run`, on asyncio or trio. `on_output` may be async. Cancelling it stops the tree."""
-        return await Command(args, self._options(options, is_job=False), self, awaiting()).run()
+        job, waiter = self._tree_handle.job(args, options, False), awaiting()
+        await waiter.checkpoint()
+        return outcome.build(await JobLifecycle(job, waiter).run(), job.codec, args)
 
     def start(self, args: Args, **options: Unpack[Keywords]) -> Job:
         """Start a command in the background, with the keywords of `run`.
 
         `on_output` is called in a thread of its own.
         """
-        command = Command(args, self._options(options, is_job=True), self, BLOCKING)
+        job = Job(self._tree_handle.job(args, options, False, in_background=True), args)
         try:
-            complete(self._start, command)
-            return self._jobs.add(Job(command))
+            return complete(job._start, self._tree_handle)
         except BaseException as error:
-            complete(command.abort_unless, Goal.STOPPED, error)
+            complete(job._lifecycle.abort, error)
             raise
 
     async def astart(self, args: Args, **options: Unpack[Keywords]) -> AsyncJob:
         """`start`, on asyncio or trio. `on_output` is called in a task of its own."""
-        command = Command(args, self._options(options, is_job=True), self, awaiting())
+        job = AsyncJob(self._tree_handle.job(args, options, False, in_background=True), args)
         try:
-            await self._start(command)
-            return self._jobs.add(AsyncJob(command))
+            return await job._start(self._tree_handle)
         except BaseException as error:
-            await command.abort_unless(Goal.STOPPED, error)
+            await job._lifecycle.abort(error)
             raise
 
     def map(
@@ -101,6 +90,8 @@ class Scope:
         commands: Iterable[Args | Mapping[str, Any]],
         jobs: int | None = None,
         ordered: bool = True,
+        *,
+        keep_going: bool = True,
         **options: Unpack[Keywords],
     ) -> Generator[Outcome, None, None]:
         """Run `commands`, `jobs` at a time, with the keywords of `run`, and yield their outcomes.
@@ -108,27 +99,28 @@ class Scope:
         A command is a list, a string, or a dict of `run`'s arguments. One that cannot start has
         an outcome with an `error`. Leftovers are stopped unless asked otherwise. The input is read
         lazily, and leaving the loop stops what runs. Commands get this process's state as of now.
+        Unless it is to `keep_going`, nothing more starts after a failure, and what runs finishes.
         """
-        keywords = merged(self._defaults, options)
-        return outcomes(Batch(self._tree_handle, commands, keywords, jobs, ordered, BLOCKING))
+        how = jobs, bool(ordered), bool(keep_going)
+        return outcomes(Batch(self._tree_handle, commands, options, how, BLOCKING))
 
     def amap(
         self,
         commands: Iterable[Args | Mapping[str, Any]] | AsyncIterable[Args | Mapping[str, Any]],
         jobs: int | None = None,
         ordered: bool = True,
+        *,
+        keep_going: bool = True,
         **options: Unpack[Keywords],
     ) -> AsyncOutcomes:
         """`map`, for `async for` on asyncio or trio. `commands` may be async too."""
-        keywords = merged(self._defaults, options)
-        return AsyncOutcomes(
-            Batch(self._tree_handle, commands, keywords, jobs, ordered, awaiting())
-        )
+        how = jobs, bool(ordered), bool(keep_going)
+        return AsyncOutcomes(Batch(self._tree_handle, commands, options, how, awaiting()))
 
     @property
     def jobs(self) -> list[Job | AsyncJob]:
         """The jobs that have not ended, its shells' too, oldest first."""
-        return self._jobs.running()
+        return self._tree_handle.running()
 
     def shell(
         self, program: str | PathLike[str] | None = None, **defaults: Unpack[Keywords]
@@ -140,7 +132,7 @@ class Scope:
         from .shell import Shell
 
         self._tree_handle.check_open()
-        return Shell(self, program, defaults)
+        return Shell(self._tree_handle, program, defaults)
 
     def stop(self, grace: float | None = None, signal: int | None = None) -> StopReport:
         """Close the scope: stop all of its trees at once, and return when they are gone."""
@@ -176,26 +168,8 @@ class Scope:
         try:
             await self._leave(error, awaiting())
         except BaseException as failure:
-            await Lifecycle(self._tree_handle, awaiting()).abort_unless(Goal.STOPPED, failure)
+            await Lifecycle(self._tree_handle, awaiting()).abort_unless_settled(failure)
             raise
-
-    def _options(self, given: Mapping[str, Any], *, is_job: bool) -> CommandOptions:
-        return CommandOptions(merged(self._defaults, given), is_job=is_job)
-
-    async def _start(self, command: Command) -> None:
-        await command.start()
-        if command._options.on_output is not None:
-            for earlier in self._delivering.copy():
-                if not earlier.owes_delivery:
-                    self._delivering.pop(earlier, None)
-            self._delivering[command] = None
-
-    def _clean_up(self) -> None:
-        """Do what was put off until a job's end, for the jobs that have ended."""
-        for tree in () if self._tree_handle.inherited else self._clean_ups.copy():
-            is_due = tree.reached(Goal.EXITED) or tree.reached(Goal.SETTLED)
-            if is_due and (clean_up := self._clean_ups.pop(tree, None)):
-                clean_up()
 
     async def _stop(self, grace: float | None, signal: int | None, waiter: Waiter) -> StopReport:
         try:
@@ -204,16 +178,15 @@ class Scope:
             report.warn([it for it in self._tree_handle.warnings() if it[0] == "OutputWarning"])
             return stopped
         finally:
-            self._clean_up()
+            self._tree_handle.prune()
 
     async def _leave(self, error: BaseException | None, waiter: Waiter) -> None:
         """Its `exit_method` has begun the stop."""
         try:
             await Lifecycle(self._tree_handle, waiter).leave(error)
         finally:
-            self._clean_up()
-        delivering, self._delivering = self._delivering, {}
-        for command in delivering if error is None and not self._tree_handle.inherited else ():
+            self._tree_handle.prune()
+        if error is None and not self._tree_handle.inherited:
             # Blocking on a task could block its own loop.
-            if command.owes_delivery and (command.waiter.blocks or not waiter.blocks):
-                await command.finish_delivery(waiter)
+            for job in self._tree_handle.delivering(in_threads_only=waiter.blocks):
+                await finish_delivery(job, waiter)

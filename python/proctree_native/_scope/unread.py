@@ -6,7 +6,7 @@ import re
 import threading
 
 from .. import _native
-from .text import Text
+from .._shared.text import Text
 
 _LEAST_SEARCHED = 1 << 16
 
@@ -14,10 +14,11 @@ _LEAST_SEARCHED = 1 << 16
 class Unread:
     """What `search` has looked at and not matched stays for the next `take` or `search`."""
 
-    def __init__(self, capture: _native.Capture, text: Text, limit: int) -> None:
-        self._capture, self._text = capture, text
-        self._decoder = text.decoder()
-        self._limit = max(limit, _LEAST_SEARCHED)
+    def __init__(self, job: _native.Job) -> None:
+        self.job = job
+        self._text: Text = job.codec
+        self._decoder = self._text.decoder()
+        self._limit = max(job.options.max_output, _LEAST_SEARCHED)
         self._lock = threading.RLock()
         self.searched = ""
         self._omitted = 0
@@ -42,7 +43,7 @@ class Unread:
             return match
 
     def _new(self) -> str:
-        data, cut, omitted = self._capture.take_unread()
+        data, cut, omitted = self.job.take_unread()
         # UTF-8 comes in whole characters, unless its stream has ended in the middle of one.
         is_whole = self._text.encoding.startswith("utf-8")
         if not omitted:

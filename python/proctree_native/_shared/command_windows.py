@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import _winapi
-import msvcrt
 import os
 import subprocess
 import sys
@@ -16,18 +15,11 @@ assert sys.platform == "win32"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Mapping
-    from typing import IO, Any
+    from typing import Any
 
 
-def environment(env: Mapping[Any, Any] | None) -> Mapping[Any, Any]:
-    """`env`, or the owner's, as it is now."""
-    return dict(os.environ if env is None else env)
-
-
-def stream_number(stream: int | IO[Any]) -> int:
-    """What the core knows a standard stream's argument by."""
-    number = stream if isinstance(stream, int) else stream.fileno()
-    return number if number < 0 else msvcrt.get_osfhandle(number)
+def own_environment() -> Mapping[str, str]:
+    return os.environ
 
 
 def close_child_ends(popen: Any, arguments: tuple[Any, ...]) -> None:
@@ -58,14 +50,8 @@ def command(
     errread: int,
     errwrite: int,
     *unix_only: object,
-    detached: bool = False,
-    converted: Mapping[Any, Any] | None = None,
-) -> _native.Command:
-    """Takes the arguments of `subprocess.Popen._execute_child`.
-
-    A scope's command is `detached` from the owner's console events. `converted` is what
-    `environment` has made of `env`.
-    """
+) -> tuple[Any, ...]:
+    """From the arguments of `subprocess.Popen._execute_child` to those of `CreateProcessW`."""
     assert not pass_fds, "pass_fds not supported on Windows."
     executable = None if executable is None else os.fsdecode(executable)
     executable, line = _shell(args, executable) if shell else _program(args, executable)
@@ -83,10 +69,7 @@ def command(
     inherit = _inherited((info.lpAttributeList or {}).get("handle_list"), ours, close_fds)
 
     sys.audit("subprocess.Popen", executable, line, cwd, env)
-    env = env if converted is None else converted
-    return _native.Command(
-        executable, line, cwd, env, creationflags, (flags, show), stdio, inherit, detached
-    )
+    return executable, line, cwd, env, creationflags, flags, show, stdio, inherit
 
 
 def _program(args: Any, executable: str | None) -> tuple[str | None, str]:

@@ -10,7 +10,7 @@ import functools
 import sys
 
 from .. import _native
-from .._native import Goal, complete
+from .._native import complete
 from . import report
 from .waiter import BLOCKING
 
@@ -30,7 +30,7 @@ __all__ = ["Lifecycle", "complete", "exit_method", "guarded", "stop_everything"]
 class Lifecycle:
     """A subclass that has pipes fills in the methods that start with an underscore."""
 
-    def __init__(self, subject: _native.Subject, waiter: Waiter = BLOCKING) -> None:
+    def __init__(self, subject: _native.Stoppable, waiter: Waiter = BLOCKING) -> None:
         self.subject = subject
         self.waiter = waiter
 
@@ -51,7 +51,7 @@ class Lifecycle:
         try:
             await self._settle()
         except BaseException as failure:
-            await self.abort_unless(Goal.SETTLED, failure)
+            await self.abort_unless_settled(failure)
             raise
         report.warn_of_ending(self.subject)
 
@@ -76,14 +76,17 @@ class Lifecycle:
             self._finish_pipes()
         report.warn_of_ending(self.subject)
 
-    async def abort_unless(self, goal: Goal, error: BaseException) -> None:
-        """`abort`, unless that has been reached.
+    async def abort_unless_settled(self, error: BaseException) -> None:
+        """`abort`, unless the tree has ended or is kept as asked, or the scope has stopped.
 
         A public method calls this from a `try` of its own, because Ctrl+C can land on the way into
         the methods here, or out of them.
         """
-        if not (self.subject.inherited or self.subject.reached(goal)):
-            await self.abort(error)
+        subject = self.subject
+        if not subject.inherited:
+            end = subject.settled if isinstance(subject, _native.Tree) else subject.stopped
+            if not end.is_set():
+                await self.abort(error)
 
     async def finish_stop(self, first: Callable[[], object] | None = None) -> None:
         """Call `first`, and wait for the stop that has begun. The core bounds that wait.
@@ -98,7 +101,7 @@ class Lifecycle:
             raise
         except Exception:  # It may be the waiter that has failed.
             self.subject.hasten()
-            self.subject.wait(Goal.STOPPED)
+            self.subject.stopped.wait()
             raise
         except BaseException:
             self.subject.hasten()
@@ -125,7 +128,7 @@ class Lifecycle:
 
 def stop_everything() -> None:
     """Stop all of this process's trees at once, and wait. This runs as the interpreter exits."""
-    everything = _native.Scope(of_everything=True)
+    everything = _native.Scope.of_everything()
     everything.abort(getattr(sys, "last_value", None))
     complete(Lifecycle(everything).finish_stop)
 

@@ -76,7 +76,7 @@ def build(fields: str | dict[str, Any]) -> StopReport:
     return report
 
 
-def latest(subject: _native.Subject) -> StopReport | None:
+def latest(subject: _native.Stoppable) -> StopReport | None:
     """The latest report. Once a tree's is clean, it stays the same object."""
     known: StopReport | None = getattr(subject, "clean_report", None)
     if known is not None and not subject.inherited:
@@ -89,7 +89,7 @@ def latest(subject: _native.Subject) -> StopReport | None:
     return report
 
 
-def of_stop(subject: _native.Subject) -> StopReport:
+def of_stop(subject: _native.Stoppable) -> StopReport:
     """The report of a stop that has ended. A released tree has nothing to stop."""
     if (report := latest(subject)) is not None:
         return report
@@ -97,7 +97,7 @@ def of_stop(subject: _native.Subject) -> StopReport:
     return build(subject.method)
 
 
-def warn_of_ending(subject: _native.Subject) -> None:
+def warn_of_ending(subject: _native.Stoppable) -> None:
     """Emit what `run()` and the end of a `with` block owe the caller."""
     warn(subject.warnings())
 

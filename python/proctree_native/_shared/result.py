@@ -6,14 +6,14 @@ import os
 import subprocess
 from subprocess import PIPE
 
+from .. import _native
+from . import log
 from . import report as reports
+from .tree import Usage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, TypeVar
-
-    from .. import _native
-    from .launch import Launch
 
     _Error = TypeVar("_Error", bound=BaseException)
     _Output = TypeVar("_Output")
@@ -22,16 +22,17 @@ else:
 
 
 class CompletedProcess(subprocess.CompletedProcess[_Output]):
-    """The standard result, with the tree's `report`. That is `None` if it is kept or released."""
+    """The standard result, with the tree's `usage` and, unless it is kept or released, `report`."""
 
     report: reports.StopReport | None = None
+    usage: Usage | None = None
 
     def check_returncode(self) -> None:
         """Raise `CalledProcessError` if the exit code is not zero."""
         if self.returncode:
             output: tuple[Any, Any] = self.stdout, self.stderr
             error = subprocess.CalledProcessError(self.returncode, self.args, *output)
-            raise with_report(error, self.report)
+            raise with_report(error, self.report, self.usage)
 
 
 class LimitExceeded(subprocess.SubprocessError):
@@ -39,6 +40,8 @@ class LimitExceeded(subprocess.SubprocessError):
 
     `stdout` and `stderr` hold the output so far, where that was captured.
     """
+
+    usage: Usage | None = None
 
     def __init__(
         self,
@@ -56,14 +59,23 @@ class LimitExceeded(subprocess.SubprocessError):
         return f"Command '{self.cmd}' went over its max_{self.limit}, and was stopped"
 
 
-def with_report(error: _Error, report: reports.StopReport | None) -> _Error:
-    """Give `error` a `report`. It stays of the standard class, so `except` clauses match."""
-    error.__dict__["report"] = report
+def with_report(
+    error: _Error, report: reports.StopReport | None = None, usage: Usage | None = None
+) -> _Error:
+    """Give `error` these two. It stays of the standard class, so `except` clauses match."""
+    error.__dict__.update(report=report, usage=usage)
     return error
 
 
-def add_pipes(keywords: dict[str, Any], input: object, capture_output: bool) -> None:
-    """Ask for the pipes that `input` and `capture_output` need."""
+def job_of(
+    arguments: tuple[Any, ...],
+    keywords: dict[str, Any],
+    input: Any,
+    capture_output: bool,
+    timeout: float | None,
+    blocks: bool,
+) -> _native.Job:
+    """The job for a call like `subprocess.run`."""
     if input is not None:
         if keywords.get("stdin") is not None:
             raise ValueError("stdin and input arguments may not both be used.")
@@ -72,6 +84,10 @@ def add_pipes(keywords: dict[str, Any], input: object, capture_output: bool) -> 
         if keywords.get("stdout") is not None or keywords.get("stderr") is not None:
             raise ValueError("stdout and stderr arguments may not be used with capture_output.")
         keywords["stdout"] = keywords["stderr"] = PIPE
+    job = _native.Job.of_run(arguments, keywords, timeout, blocks)
+    if input is not None:
+        job.set_input(encode(input, job.codec))
+    return job
 
 
 def encode(input: Any, codec: Any) -> bytes:
@@ -85,30 +101,32 @@ def encode(input: Any, codec: Any) -> bytes:
     return input.replace("\n", os.linesep).encode(codec.encoding, codec.errors)
 
 
-def _decode(data: bytes, codec: Any, cut_short: bool) -> str | bytes:
-    if codec is None:
-        return data
+def _decode(data: bytes | None, codec: Any, cut_short: bool) -> str | None:
+    if data is None:
+        return None
     errors = "replace" if cut_short and codec.errors == "strict" else codec.errors
     return data.decode(codec.encoding, errors).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def conclude(
-    launch: Launch, timeout: float | None, output: tuple[bytes, bytes], codec: Any
+    job: _native.Job, fields: _native._Result, timeout: float | None, check: bool
 ) -> CompletedProcess[Any]:
-    """The result of a run whose tree has settled. It warns or raises as is due."""
-    handle, (stdout, stderr) = launch._tree_handle, output
-    report = reports.latest(handle)
-    if report is not None and (report.attempted or not report.clean):
-        reports.warn_of_ending(handle)
-    if timeout is not None and handle.ended_by == "timeout":
-        expired = subprocess.TimeoutExpired(launch.args, timeout, stdout or None, stderr or None)
-        raise with_report(expired, report)
+    """The result of a run. It warns or raises as is due."""
+    pid, returncode, stdout, stderr, ended_by, _, described, _, used, warnings = fields
+    log.started(pid)
+    report, usage = None if described is None else reports.build(described), Usage(*used)
+    if warnings:
+        reports.warn(warnings)
+    if timeout is not None and ended_by == "timeout":
+        expired = subprocess.TimeoutExpired(job.args, timeout, stdout or None, stderr or None)
+        raise with_report(expired, report, usage)
     limit = None if report is None else report.limit
-    out = _decode(stdout, codec, limit is not None) if launch.streams[1] == PIPE else None
-    err = _decode(stderr, codec, limit is not None) if launch.streams[2] == PIPE else None
+    if (codec := job.codec) is not None:
+        stdout, stderr = (_decode(it, codec, limit is not None) for it in (stdout, stderr))
     if limit is not None:
-        raise LimitExceeded(limit, launch.args, out, err, report)
-    returncode: Any = handle.returncode  # None only if the root survived.
-    result: CompletedProcess[Any] = CompletedProcess(launch.args, returncode, out, err)
-    result.report = report
+        raise with_report(LimitExceeded(limit, job.args, stdout, stderr), report, usage)
+    result: CompletedProcess[Any] = CompletedProcess(job.args, returncode, stdout, stderr)
+    result.report, result.usage = report, usage
+    if check:
+        result.check_returncode()
     return result

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from .. import _native
-from .._native import Goal
 from . import report as reports
 from .frozen import Frozen
 
@@ -112,4 +111,4 @@ class Tree(BaseTree):
 
     def wait(self, timeout: float | None = None) -> bool:
         """Wait until no process is left, and return whether that happened in time."""
-        return self._handle.wait(Goal.EMPTY, timeout)
+        return self._handle.empty.wait(timeout)

@@ -19,7 +19,7 @@ class Waiter:
 
     blocks = True
 
-    async def begin(self) -> None:
+    def prepare(self) -> None:
         """Get all that later waits need, so that a failure comes with nothing started."""
 
     async def checkpoint(self) -> None:
@@ -27,17 +27,16 @@ class Waiter:
 
     async def reach(
         self,
-        subject: _native.Subject,
-        goal: _native.Goal,
+        event: _native.Event,
         timeout: float | None = None,
-        stops: _native.Subject | None = None,
+        stops: _native.Stoppable | None = None,
     ) -> bool:
-        """Return whether `goal` was reached in time. A cancellation begins the stop of `stops`."""
-        return subject.wait(goal, timeout)
+        """Return whether `event` was set in time. A cancellation begins the stop of `stops`."""
+        return event.wait(timeout)
 
-    async def outlast(self, subject: _native.Subject) -> None:
+    async def outlast(self, subject: _native.Stoppable) -> None:
         """Wait for the stop that has begun, even in a cancel scope that has been cancelled."""
-        subject.wait(_native.Goal.STOPPED)
+        subject.stopped.wait()
 
     def may_wait(self, error: BaseException) -> bool:
         """Whether the code that is handling `error` can still wait."""

@@ -1,4 +1,4 @@
-"""`communicate`: a `Popen`'s pipes, served by the core's pump."""
+"""`communicate`: a `Popen`'s pipes, served by a job of the core."""
 
 from __future__ import annotations
 
@@ -9,8 +9,7 @@ import subprocess
 import time
 
 from .. import _native
-from .._native import Goal
-from .._shared.launch import Owning
+from .._shared.owning import Owning
 from .._shared.result import encode, with_report
 
 TYPE_CHECKING = False
@@ -26,7 +25,7 @@ _BRIEF = 1024
 class Exchanging(Owning[AnyStr]):
     """The part of `Popen` that feeds the root, collects its output and learns its exit code."""
 
-    _tree_pump: _native.Pump | None = None
+    _tree_exchange: _native.Exchange | None = None
     _tree_output: tuple[Any, Any] | None = None
 
     # The standard class's own.
@@ -49,18 +48,18 @@ class Exchanging(Owning[AnyStr]):
         except KeyboardInterrupt:
             # As in the standard library, a root that got the Ctrl+C too has a moment to exit.
             moment, self._sigint_wait_secs = self._sigint_wait_secs, 0
-            self._tree_handle.wait(Goal.EXITED, moment)
+            self._tree_handle.exited.wait(moment)
             self._internal_poll()
             raise
         if limit is None:
             self.wait()
         elif not (done and self._exits_within(max(0, began + limit - time.monotonic()))):
             assert timeout is not None
-            stdout, stderr = self._pumped()
+            stdout, stderr = self._collected()
             expired = subprocess.TimeoutExpired(self.args, timeout, stdout or None, stderr or None)
-            raise with_report(expired, None)
+            raise with_report(expired)
         if self._tree_output is None:
-            stdout, stderr = self._pumped()
+            stdout, stderr = self._collected()
             self._tree_output = _finish(self.stdout, stdout), _finish(self.stderr, stderr)
         return self._tree_output
 
@@ -73,25 +72,23 @@ class Exchanging(Owning[AnyStr]):
 
     def _exchange(self, input: Any, timeout: float | None) -> bool:
         """Serve the pipes until they are done, and return whether that was in time."""
-        if self._tree_pump is None:
+        if self._tree_exchange is None:
             if self.stdout is self.stderr is None and self._send_briefly(input, timeout):
                 self._communication_started = True
                 return True
-            self._tree_pump = _native.Pump(self._tree_handle, self._begin_input(input))
+            self._tree_exchange = _native.Exchange(self._tree_handle, self._begin_input(input))
             self._communication_started = True
-        return self._pump(self._tree_pump, Goal.STARTED, timeout)
-
-    def _pump(self, pump: _native.Pump, goal: Goal, timeout: float | None) -> bool:
-        return pump.run(goal, timeout, (self.stdin, self.stdout, self.stderr), self._close_stdin)
+        files = self.stdin, self.stdout, self.stderr
+        return self._tree_exchange.run(files, self._close_stdin, timeout)
 
     def _drain(self) -> None:
         """If the output is ours to read, go on reading until the stop has ended."""
-        if self._tree_pump is not None:
+        if self._tree_exchange is not None:
             with contextlib.suppress(RuntimeError):  # Another thread is reading it.
-                self._pump(self._tree_pump, Goal.STOPPED, None)
+                self._exchange(None, None)
 
     def _send_briefly(self, input: Any, timeout: float | None) -> bool:
-        """Send all of `input` at once if that needs no pump, and return whether it did."""
+        """Send all of `input` at once if that needs no job, and return whether it did."""
         if self.stdin is not None and input:
             if timeout is not None or type(input) not in (bytes, str) or len(input) > _BRIEF:
                 return False
@@ -122,9 +119,9 @@ class Exchanging(Owning[AnyStr]):
         except OSError as error:
             _ignore_broken_pipe(error)
 
-    def _pumped(self) -> tuple[bytes, bytes]:
+    def _collected(self) -> tuple[bytes, bytes]:
         """All output so far."""
-        return self._tree_pump.output() if self._tree_pump else (b"", b"")
+        return self._tree_exchange.output() if self._tree_exchange else (b"", b"")
 
     def _close_pipes(self) -> None:
         """Close every pipe, even if closing one of them raises."""

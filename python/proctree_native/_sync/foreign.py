@@ -6,8 +6,8 @@ import operator
 
 from .. import _native
 from .._shared import report
-from .._shared.launch import DEFAULTS
 from .._shared.lifecycle import Lifecycle, complete
+from .._shared.owning import DEFAULTS
 from .._shared.tree import BaseTree
 
 TYPE_CHECKING = False

@@ -10,9 +10,8 @@ from _thread import get_ident
 
 from .. import _native
 from .._compat import pipe_leaks
-from .._native import Goal
-from .._shared.launch import system
 from .._shared.lifecycle import Lifecycle, complete, exit_method, guarded
+from .._shared.owning import system
 from .._shared.result import with_report
 from .._shared.tree import Tree
 from .exchanging import Exchanging
@@ -76,9 +75,8 @@ class Popen(Exchanging[AnyStr]):
         _get_handles = pipe_leaks.get_handles
 
     def _execute_child(self, *arguments: Any) -> None:
-        command = system.command(*arguments)
         self._tree_handle = _native.Tree()
-        self._start_tree(command)
+        self._tree_handle.start(self._tree_options, arguments)
         system.close_child_ends(self, arguments)
         self._confirm_start()
 
@@ -99,10 +97,12 @@ class Popen(Exchanging[AnyStr]):
 
     def _wait(self, timeout: float | None) -> int | None:
         # The end of a block waits neither for a root that survives nor for one that is released.
-        goal = Goal.SETTLED if self._tree_leaver == get_ident() else Goal.EXITED
-        if not self._tree_handle.wait(goal, timeout):
+        handle = self._tree_handle
+        if not (handle.settled if self._tree_leaver == get_ident() else handle.exited).wait(
+            timeout
+        ):
             assert timeout is not None
-            raise with_report(subprocess.TimeoutExpired(self.args, timeout), None)
+            raise with_report(subprocess.TimeoutExpired(self.args, timeout))
         return self._internal_poll()
 
     def send_signal(self, sig: int) -> None:
@@ -195,6 +195,8 @@ _SEND_SIGNAL = Popen.send_signal
 
 
 class _PopenLifecycle(Lifecycle):
+    subject: _native.Tree
+
     def __init__(self, process: Popen[Any]) -> None:
         super().__init__(process._tree_handle)
         self._process = process
@@ -214,7 +216,7 @@ class _PopenLifecycle(Lifecycle):
             self._process.wait()
         finally:
             self._process._tree_leaver = None
-        self.subject.wait(Goal.SETTLED)
+        self.subject.settled.wait()
 
     def _takes_input(self) -> bool:
         return self._process.stdin is not None

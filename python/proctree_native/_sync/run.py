@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from subprocess import PIPE, STDOUT
 
-from .. import _native
-from .._native import Goal
-from .._shared.launch import Launch
-from .._shared.lifecycle import Lifecycle, complete
-from .._shared.result import CompletedProcess, add_pipes, conclude, encode
+from .._shared.result import CompletedProcess, conclude, job_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,45 +13,6 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from .._shared.keywords import Args, RunDecoding, RunSpawning
-
-
-class _Run(Lifecycle):
-    """A tree whose caller does nothing but wait for its end, and serves its pipes meanwhile."""
-
-    pump: _native.Pump | None = None
-
-    def __init__(self, launch: Launch, input: bytes, timeout: float | None) -> None:
-        super().__init__(launch._tree_handle)
-        self._launch = launch
-        self._timeout = timeout
-        if PIPE in launch.streams:
-            self.pump = _native.Pump(launch._tree_handle, input)
-
-    async def work(self) -> None:
-        self._launch.start(self._timeout, True)
-        if self.pump is None:
-            self.subject.wait(Goal.SETTLED)
-        else:
-            self.pump.run(Goal.SETTLED)
-        self._launch._confirm_start()
-
-    def _keep_flowing(self) -> None:
-        if self.pump is not None and not self.subject.reached(Goal.STOPPED):
-            self.pump.run(Goal.STOPPED)
-
-    def _finish_pipes(self) -> None:
-        if self.pump is not None:
-            self.pump.close()
-
-
-def _complete(
-    arguments: tuple[Any, ...], keywords: dict[str, Any], input: Any, timeout: float | None
-) -> CompletedProcess[Any]:
-    launch = Launch(arguments, keywords)
-    codec = launch.codec()
-    running = _Run(launch, encode(input, codec), timeout)
-    complete(running.attend, running.work)
-    return conclude(launch, timeout, running.pump.output() if running.pump else (b"", b""), codec)
 
 
 def _run(
@@ -70,11 +27,8 @@ def _run(
 
     It takes the keywords of `Popen` too. A timeout, an exception or Ctrl+C stops the tree.
     """
-    add_pipes(kwargs, input, capture_output)
-    result = _complete(popenargs, kwargs, input, timeout)
-    if check:
-        result.check_returncode()
-    return result
+    job = job_of(popenargs, kwargs, input, capture_output, timeout, True)
+    return conclude(job, job.run(), timeout, check)
 
 
 if TYPE_CHECKING:
@@ -98,13 +52,14 @@ else:
 
 def call(*popenargs: Any, timeout: float | None = None, **kwargs: Any) -> int:
     """Run a command, and return its exit code."""
-    return _complete(popenargs, kwargs, None, timeout).returncode
+    job = job_of(popenargs, kwargs, None, False, timeout, True)
+    return conclude(job, job.run(), timeout, False).returncode
 
 
 def check_call(*popenargs: Any, timeout: float | None = None, **kwargs: Any) -> int:
     """Run a command, and raise `CalledProcessError` if it fails."""
-    _complete(popenargs, kwargs, None, timeout).check_returncode()
-    return 0
+    job = job_of(popenargs, kwargs, None, False, timeout, True)
+    return conclude(job, job.run(), timeout, True).returncode
 
 
 def check_output(*popenargs: Any, timeout: float | None = None, **kwargs: Any) -> Any:

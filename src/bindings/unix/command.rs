@@ -1,115 +1,63 @@
 //! Converts Python's arguments to a Unix command, with the standard library's errors.
 
 use std::ffi::CString;
-use std::sync::Mutex;
 
-use proctree_engine::{Launch, LaunchError, Launched};
-use proctree_platform::unix::{self as platform, CStrings, Identity, Settings};
-use proctree_platform::{Os, Platform, Pool, lock};
-use pyo3::exceptions::{PyOverflowError, PyRuntimeError, PyValueError};
+use proctree_platform::unix::{CStrings, Command, Identity, Settings};
+use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyMapping, PyString};
+use pyo3::types::{PyBytes, PyList, PyString};
 
-use super::{guard_thread, preexec};
-use crate::cache::Cached;
+use super::environment::{self, Environment, with_bytes};
+use super::finalizing::guard_thread;
+use super::starter::Starter;
+use crate::cache::{Cached, intern};
 use crate::errors::Filenames;
-use crate::waiting::detach;
 
-/// Calls `use_bytes` with `value` as `os.fsencode` gives it.
-fn with_bytes<T>(value: &Bound<PyAny>, use_bytes: impl FnOnce(&[u8]) -> T) -> PyResult<T> {
-    let encoded;
-    // Every file system encoding agrees on ASCII.
-    let ascii = value
-        .cast::<PyString>()
-        .ok()
-        .and_then(|it| it.to_str().ok())
-        .filter(|it| it.is_ascii());
-    let bytes = match (ascii, value.cast::<PyBytes>()) {
-        (Some(text), _) => text.as_bytes(),
-        (_, Ok(bytes)) => bytes.as_bytes(),
-        _ => {
-            encoded = value
-                .py()
-                .import("os")?
-                .call_method1("fsencode", (value,))?;
-            encoded.cast::<PyBytes>()?.as_bytes()
+fn given<'a, 'py>(value: &'a Bound<'py, PyAny>) -> Option<&'a Bound<'py, PyAny>> {
+    (!value.is_none()).then_some(value)
+}
+
+/// What to execute, and a new list of its arguments.
+fn program<'py>(
+    args: &Bound<'py, PyAny>,
+    executable: Option<&Bound<'py, PyAny>>,
+    shell: bool,
+) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyList>)> {
+    static PATH_LIKE: Cached = Cached::new();
+    let py = args.py();
+    let is_path = !args.is_exact_instance_of::<PyList>()
+        && args.is_instance(PATH_LIKE.import(py, "os", "PathLike")?)?;
+    let words = match args.is_instance_of::<PyString>() || args.is_instance_of::<PyBytes>() {
+        false if !is_path => py.get_type::<PyList>().call1((args,))?.cast_into()?,
+        false if shell => {
+            return Err(PyTypeError::new_err(
+                "path-like args is not allowed when shell is true",
+            ));
         }
+        _ => PyList::new(py, [args])?,
     };
-    if bytes.contains(&0) {
-        return Err(PyValueError::new_err("embedded null byte"));
+    if shell {
+        let chosen = executable.filter(|it| it.is_truthy().unwrap_or(true));
+        words.insert(0, intern!(py, "-c"))?;
+        words.insert(0, chosen.unwrap_or(intern!(py, "/bin/sh")))?;
     }
-    Ok(use_bytes(bytes))
+    Ok((
+        executable.cloned().map_or_else(|| words.get_item(0), Ok)?,
+        words,
+    ))
 }
 
-fn environment(mapping: &Bound<PyAny>) -> PyResult<CStrings> {
-    let mut texts = CStrings::default();
-    let items = match mapping.cast::<PyMapping>() {
-        Ok(mapping) => mapping.items()?.into_any(),
-        Err(_) => mapping.call_method0("items")?,
-    };
-    for item in items.try_iter()? {
-        let (name, value): (Bound<PyAny>, Bound<PyAny>) = item?.extract()?;
-        with_bytes(&name, |name| match name.contains(&b'=') {
-            true => Err(PyValueError::new_err("illegal environment variable name")),
-            false => with_bytes(&value, |value| texts.push(&[name, b"=", value])),
-        })??;
-    }
-    Ok(texts)
-}
-
-/// The owner's environment. `os.putenv` may free the C library's, and only a GIL holds that off.
-fn own_environment(py: Python) -> PyResult<CStrings> {
-    static HAS_GIL: Cached<bool> = Cached::new();
-    let has_gil = || {
-        let flags = py.import("sys")?.getattr("abiflags")?;
-        flags.contains("t").map(|free_threaded| !free_threaded)
-    };
-    if *HAS_GIL.get(has_gil)? {
-        return Ok(CStrings::environment());
-    }
-    // This is the dictionary behind `os.environ`, whose items are taken in one step.
-    environment(&py.import("os")?.getattr("environ")?.getattr("_data")?)
-}
-
-/// An environment that is converted once, for many commands.
-#[pyclass(frozen, module = "proctree_native._native")]
-pub struct Environment {
-    variables: CStrings,
-    search_path: Py<PyAny>,
-}
-
-#[pymethods]
-impl Environment {
-    #[new]
-    fn new(py: Python, env: Option<&Bound<PyAny>>, search_path: Py<PyAny>) -> PyResult<Self> {
-        let variables = env.map_or_else(|| own_environment(py), environment)?;
-        Ok(Self {
-            variables,
-            search_path,
-        })
-    }
-
-    fn variables(&self) -> Vec<&[u8]> {
-        self.variables.iter().map(|it| it.to_bytes()).collect()
-    }
-}
-
-/// The places to try for `program`. `search_path` gives `PATH`, and is only called if needed.
-fn paths<'py>(
-    program: &[u8],
-    search_path: impl FnOnce() -> PyResult<Bound<'py, PyAny>>,
-) -> PyResult<CStrings> {
+/// The places to try for `program`.
+fn paths(program: &[u8], search_path: impl FnOnce() -> PyResult<Vec<u8>>) -> PyResult<CStrings> {
     let mut paths = CStrings::default();
     if program.contains(&b'/') {
         paths.push(&[program]);
         return Ok(paths);
     }
-    with_bytes(&search_path()?, |search| {
-        for folder in search.split(|&byte| byte == b':') {
-            let slash: &[u8] = if folder.is_empty() { b"" } else { b"/" };
-            paths.push(&[folder, slash, program]);
-        }
-    })?;
+    for folder in search_path()?.split(|&byte| byte == b':') {
+        let slash: &[u8] = if folder.is_empty() { b"" } else { b"/" };
+        paths.push(&[folder, slash, program]);
+    }
     Ok(paths)
 }
 
@@ -119,133 +67,97 @@ fn id(kind: &str, value: &Bound<PyAny>) -> PyResult<u32> {
     id.ok_or_else(|| PyOverflowError::new_err(format!("{kind} is greater than maximum")))
 }
 
-#[pyclass(frozen, module = "proctree_native._native")]
-pub struct Command {
-    /// Until it is started.
-    command: Mutex<Option<platform::Command>>,
-    preexec_fn: Option<Py<PyAny>>,
-    program: Py<PyAny>,
-    directory: Option<Py<PyAny>>,
+fn identity([group, groups, user]: [&Bound<PyAny>; 3]) -> PyResult<Identity> {
+    let extra = |it| id("gid", &it?).map_err(|_| PyValueError::new_err("invalid group id"));
+    Ok(Identity {
+        user: given(user).map(|it| id("uid", it)).transpose()?,
+        group: given(group).map(|it| id("gid", it)).transpose()?,
+        groups: given(groups)
+            .map(|it| it.try_iter()?.map(extra).collect())
+            .transpose()?,
+    })
 }
 
-#[pymethods]
-impl Command {
-    #[new]
-    #[pyo3(signature = (
-        executable, args, search_path, cwd=None, env=None, stdio=(-1, -1, -1), close_fds=true, pass_fds=Vec::new(),
-        restore_signals=true, new_session=false, process_group=-1, umask=-1, user=None, group=None,
-        extra_groups=None, preexec_fn=None, *, reset_signals=false, converted=None, new_pipes=[false; 3],
-    ))]
-    #[allow(
-        clippy::too_many_arguments,
-        reason = "they are those of subprocess.Popen"
-    )]
-    fn new(
-        executable: &Bound<PyAny>,
-        args: &Bound<PyAny>,
-        search_path: &Bound<PyAny>,
-        cwd: Option<&Bound<PyAny>>,
-        env: Option<&Bound<PyAny>>,
-        stdio: (i32, i32, i32),
-        close_fds: bool,
-        pass_fds: Vec<i32>,
-        restore_signals: bool,
-        new_session: bool,
-        process_group: i32,
-        umask: i32,
-        user: Option<&Bound<PyAny>>,
-        group: Option<&Bound<PyAny>>,
-        extra_groups: Option<Vec<Bound<PyAny>>>,
-        preexec_fn: Option<Py<PyAny>>,
-        reset_signals: bool,
-        converted: Option<&Environment>,
-        new_pipes: [bool; 3],
-    ) -> PyResult<Self> {
-        guard_thread();
-        if pass_fds.iter().any(|&fd| fd < 0) {
-            return Err(PyValueError::new_err("bad value(s) in fds_to_keep"));
-        }
-        let py = executable.py();
-        let environment = match converted {
-            Some(converted) => converted.variables.clone(),
-            None => env.map_or_else(|| own_environment(py), environment)?,
-        };
-        let search_path = || match converted {
-            Some(converted) => Ok(converted.search_path.bind(py).clone()),
-            None => search_path.call1((env,)),
-        };
-        let mut arguments = CStrings::default();
-        for argument in args.try_iter()? {
-            with_bytes(&argument?, |bytes| arguments.push(&[bytes]))?;
-        }
-        let extra_group = |it| id("gid", it).map_err(|_| PyValueError::new_err("invalid group id"));
-        let command = platform::Command {
-            paths: with_bytes(executable, |program| paths(program, search_path))??,
-            arguments,
-            environment,
-            baseline: Default::default(),
-            inherits_environment: env.is_none() && converted.is_none(),
-            directory: cwd
-                .map(|it| with_bytes(it, |bytes| CString::new(bytes)))
-                .transpose()?
-                .transpose()?,
-            pass_fds,
-            identity: Identity {
-                user: user.map(|it| id("uid", it)).transpose()?,
-                group: group.map(|it| id("gid", it)).transpose()?,
-                groups: extra_groups
-                    .as_ref()
-                    .map(|it| it.iter().map(extra_group).collect())
-                    .transpose()?,
-            },
-            settings: Settings {
-                stdio: <[i32; 3]>::from(stdio).map(|fd| (fd != -1).then_some(fd)),
-                close_fds,
-                umask: umask.try_into().ok(),
-                restore_signals,
-                reset_signals,
-                new_session,
-                controlling_terminal: false,
-                process_group: (process_group >= 0).then_some(process_group),
-            },
-        };
-        command.give_pipes_to_user(new_pipes);
-        Ok(Self {
-            command: Mutex::new(Some(command)),
-            preexec_fn,
-            program: executable.clone().unbind(),
-            directory: cwd.map(|cwd| cwd.clone().unbind()),
-        })
+fn descriptors(pass_fds: &Bound<PyAny>) -> PyResult<Vec<i32>> {
+    let int = pass_fds.py().get_type::<pyo3::types::PyInt>();
+    let number = |it| match int.call1((it?,))?.extract()? {
+        ..0 => Err(PyValueError::new_err("bad value(s) in fds_to_keep")),
+        number => Ok(number),
+    };
+    match pass_fds.is_truthy()? {
+        true => pass_fds.try_iter()?.map(number).collect(),
+        false => Ok(Vec::new()),
     }
 }
 
-impl Command {
-    pub fn filenames(&self, py: Python) -> Filenames {
-        Filenames {
-            program: Some(self.program.clone_ref(py)),
-            directory: self.directory.as_ref().map(|it| it.clone_ref(py)),
-        }
-    }
+/// Takes the `arguments` of `subprocess.Popen._execute_child`. A scope's command is `detached` from
+/// the owner's signal state. An environment that is `converted` stands in for the argument's.
+pub fn command(
+    arguments: &[Bound<PyAny>],
+    detached: bool,
+    converted: Option<&Environment>,
+) -> PyResult<(Command, Starter)> {
+    static AUDIT: Cached = Cached::new();
+    guard_thread();
+    #[rustfmt::skip]
+    let [
+        args, executable, preexec_fn, close_fds, pass_fds, cwd, env, _, _, shell,
+        p2cread, p2cwrite, c2pread, c2pwrite, errread, errwrite,
+        restore_signals, gid, gids, uid, umask, new_session, later @ ..
+    ] = arguments else {
+        return Err(PyTypeError::new_err("too few arguments for a command"));
+    };
+    let py = args.py();
+    let (executable, words) = program(args, given(executable), shell.is_truthy()?)?;
+    let event = (
+        intern!(py, "subprocess.Popen"),
+        &executable,
+        &words,
+        cwd,
+        env,
+    );
+    AUDIT.import(py, "sys", "audit")?.call1(event)?;
 
-    /// The command, once.
-    pub fn take(&self) -> PyResult<platform::Command> {
-        let command = lock(&self.command).take();
-        command.ok_or_else(|| PyRuntimeError::new_err("a command starts only once"))
-    }
-
-    /// What starts it in a batch, if only a thread of Python's can.
-    pub fn starter<'a>(
-        &'a self,
-        py: Python<'a>,
-    ) -> Option<impl FnOnce(Launch, &Pool) -> Result<Launched, LaunchError>> {
-        let function = self.preexec_fn.as_ref()?.bind(py);
-        Some(move |launch, pool: &Pool| preexec::launch(function, launch, Some(pool)))
-    }
-
-    pub fn launch(&self, py: Python, launch: Launch) -> Result<Launched, LaunchError> {
-        match &self.preexec_fn {
-            Some(function) => preexec::launch(function.bind(py), launch, None),
-            None => detach(py, || launch.start(Os::spawn)),
-        }
-    }
+    let (cwd, env) = (given(cwd), given(env));
+    let variables = converted.map_or_else(
+        || environment::variables(py, env),
+        |it| Ok(it.variables.clone()),
+    )?;
+    let search_path = || {
+        converted.map_or_else(
+            || environment::search_path(py, env, &variables),
+            |it| Ok(it.search_path.clone()),
+        )
+    };
+    let mut texts = CStrings::default();
+    (words.iter()).try_for_each(|word| with_bytes(&word, |bytes| texts.push(&[bytes])))?;
+    let number = |it: &Bound<PyAny>| it.extract::<i32>().map(|it| (it >= 0).then_some(it));
+    let directory = cwd.map(|it| with_bytes(it, |bytes| CString::new(bytes)));
+    let command = Command {
+        paths: with_bytes(&executable, |program| paths(program, search_path))??,
+        arguments: texts,
+        environment: variables,
+        baseline: Default::default(),
+        inherits_environment: env.is_none() && converted.is_none(),
+        directory: directory.transpose()?.transpose()?,
+        pass_fds: descriptors(pass_fds)?,
+        identity: identity([gid, gids, uid])?,
+        settings: Settings {
+            stdio: [number(p2cread)?, number(c2pwrite)?, number(errwrite)?],
+            close_fds: close_fds.is_truthy()?,
+            umask: umask.extract::<i32>()?.try_into().ok(),
+            restore_signals: restore_signals.is_truthy()?,
+            reset_signals: detached,
+            new_session: new_session.is_truthy()?,
+            controlling_terminal: false,
+            process_group: later.first().map_or(Ok(None), number)?,
+        },
+    };
+    let new_pipes = [number(p2cwrite)?, number(c2pread)?, number(errread)?];
+    command.give_pipes_to_user(new_pipes.map(|it| it.is_some()));
+    let filenames = Filenames {
+        program: Some(executable.unbind()),
+        directory: cwd.cloned().map(Bound::unbind),
+    };
+    Ok((command, Starter::new(filenames, given(preexec_fn))?))
 }

@@ -1,28 +1,31 @@
 //! What differs on Unix.
 
 mod command;
+mod environment;
 mod finalizing;
-mod preexec;
+mod starter;
 
 use std::os::fd::{AsRawFd, IntoRawFd};
 
-pub use command::Command;
+pub use command::command;
+pub use environment::Environment;
 pub use finalizing::guard_thread;
 use proctree_platform::{Handle, unix};
 use pyo3::prelude::*;
+pub use starter::Starter;
 
-use crate::cache::{Cached, intern};
+use crate::cache::Cached;
 use crate::errors::{io_error, os_error};
 
 /// Adds this system's own names to the module.
 pub fn export(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_class::<command::Environment>()?;
+    module.add_function(wrap_pyfunction!(environment::own_environment, module)?)?;
     module.add_function(wrap_pyfunction!(drain, module)?)
 }
 
 #[pyfunction]
-fn drain(pipe: i32) -> PyResult<Vec<u8>> {
-    unix::drain_number(pipe).map_err(io_error)
+fn drain(pipe: i64) -> PyResult<Vec<u8>> {
+    unix::drain(pipe).map_err(io_error)
 }
 
 /// The exception for a signal that was refused with `code`.
@@ -30,9 +33,9 @@ pub fn refusal(code: i32) -> PyErr {
     os_error(code, None)
 }
 
-/// The number by which the system knows a Python file.
-pub fn number_of(file: &Bound<PyAny>) -> PyResult<i64> {
-    file.call_method0(intern!(file.py(), "fileno"))?.extract()
+/// The number by which the system knows a Python file's `descriptor`.
+pub fn handle_of(_py: Python, descriptor: i64) -> PyResult<i64> {
+    Ok(descriptor)
 }
 
 /// The number of a handle that the caller is to close.

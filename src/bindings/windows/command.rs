@@ -1,15 +1,15 @@
 //! Converts Python's arguments to a Windows command, with the standard library's errors.
 
 use std::ffi::OsString;
-use std::sync::Mutex;
 
-use proctree_engine::{Launch, LaunchError, Launched};
-use proctree_platform::windows::{self as platform, Wide};
-use proctree_platform::{Os, Platform, Pool, lock};
-use pyo3::exceptions::{PyOSError, PyRuntimeError, PyTypeError, PyValueError};
+use proctree_engine::{Batch, Launch, Spawn, Task};
+use proctree_platform::windows::{self as platform, Command, Wide};
+use proctree_platform::{Os, Platform, Pool, Reuse};
+use pyo3::exceptions::{PyOSError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{PyString, PyTuple};
 
+use crate::callbacks;
 use crate::errors::{Filenames, os_error};
 use crate::waiting::detach;
 
@@ -47,70 +47,72 @@ fn environment(mapping: &Bound<PyAny>) -> PyResult<Wide> {
     Wide::environment(&variables).map_err(PyValueError::new_err)
 }
 
-#[pyclass(frozen, module = "proctree_native._native")]
-pub struct Command {
-    /// Until it is started.
-    command: Mutex<Option<platform::Command>>,
-}
+/// An environment that is converted once, for many commands.
+pub struct Environment(Wide);
 
-#[pymethods]
-impl Command {
-    #[new]
-    #[allow(
-        clippy::too_many_arguments,
-        reason = "they are those of CreateProcessW"
-    )]
-    fn new(
-        application: Option<OsString>,
-        line: OsString,
-        cwd: Option<OsString>,
-        env: Option<&Bound<PyAny>>,
-        flags: u32,
-        startup: (u32, u16),
-        stdio: [isize; 3],
-        inherit: Option<Vec<isize>>,
-        detached: bool,
-    ) -> PyResult<Self> {
-        let command = platform::Command {
-            application: application.map(wide).transpose()?,
-            line: wide(line)?,
-            directory: cwd.map(wide).transpose()?,
-            environment: env.map(environment).transpose()?,
-            flags,
-            startup_flags: startup.0,
-            show_window: startup.1,
-            standard_handles: stdio,
-            inherit,
-            detached,
-            pseudoconsole: None,
-        };
-        Ok(Self {
-            command: Mutex::new(Some(command)),
-        })
+impl Environment {
+    pub fn new(py: Python, env: Option<&Bound<PyAny>>) -> PyResult<Self> {
+        let env = env
+            .cloned()
+            .map_or_else(|| py.import("os")?.getattr("environ"), Ok);
+        environment(&env?).map(Self)
     }
 }
 
-impl Command {
-    /// On Windows, the standard library's errors name no file.
-    pub fn filenames(&self, _py: Python) -> Filenames {
-        Filenames::default()
+/// Takes the `arguments` of `subprocess.Popen._execute_child`. A scope's command is `detached` from
+/// the owner's console events. An environment that is `converted` stands in for the argument's.
+pub fn command(
+    arguments: &[Bound<PyAny>],
+    detached: bool,
+    converted: Option<&Environment>,
+) -> PyResult<(Command, Starter)> {
+    let py = arguments[0].py();
+    let checked = callbacks::call(py, "windows_command", PyTuple::new(py, arguments)?)?;
+    let (application, line, cwd, env, flags, startup_flags, show_window, standard_handles, inherit) =
+        checked.extract()?;
+    let env: Option<Bound<PyAny>> = env;
+    let environment = converted
+        .map(|it| Ok(it.0.clone()))
+        .or_else(|| env.as_ref().map(environment));
+    let command = Command {
+        application: Option::map(application, wide).transpose()?,
+        line: wide(line)?,
+        directory: Option::map(cwd, wide).transpose()?,
+        environment: environment.transpose()?,
+        flags,
+        startup_flags,
+        show_window,
+        standard_handles,
+        inherit,
+        detached,
+        pseudoconsole: None,
+    };
+    // On Windows, the standard library's errors name no file.
+    Ok((
+        command,
+        Starter {
+            filenames: Filenames::default(),
+        },
+    ))
+}
+
+/// What a command needs besides its platform's part.
+pub struct Starter {
+    pub filenames: Filenames,
+}
+
+impl Starter {
+    /// Whether only a thread of Python's can start it.
+    pub fn is_local(&self) -> bool {
+        false
     }
 
-    /// The command, once.
-    pub fn take(&self) -> PyResult<platform::Command> {
-        let command = lock(&self.command).take();
-        command.ok_or_else(|| PyRuntimeError::new_err("a command starts only once"))
+    pub fn start<T: Send>(&self, py: Python, start: impl Send + FnOnce(Spawn) -> T) -> T {
+        detach(py, || start(&Os::spawn))
     }
 
-    /// In a batch, any thread can start it.
-    pub fn starter(
-        &self,
-        _py: Python,
-    ) -> Option<impl FnOnce(Launch, &Pool) -> Result<Launched, LaunchError>> {
-        None::<fn(Launch, &Pool) -> _>
-    }
-
-    pub fn launch(&self, py: Python, launch: Launch) -> Result<Launched, LaunchError> {
-        detach(py, || launch.start(Os::spawn))
+    /// As [`Batch::start_here`].
+    pub fn start_in(&self, py: Python, batch: &Batch, launch: Launch, task: Task) -> bool {
+        detach(py, || batch.start_here(launch, task, &Pool::spawn))
     }
 }

@@ -6,7 +6,7 @@ mod program;
 
 use std::os::windows::io::{AsRawHandle, IntoRawHandle};
 
-pub use command::{Command, refusal};
+pub use command::{Environment, Starter, command, refusal};
 use proctree_platform::Handle;
 use pyo3::prelude::*;
 
@@ -21,10 +21,11 @@ pub fn export(module: &Bound<PyModule>) -> PyResult<()> {
 /// The interpreter's end unwinds no thread here.
 pub fn guard_thread() {}
 
-/// The number by which the system knows a Python file.
-pub fn number_of(file: &Bound<PyAny>) -> PyResult<i64> {
-    let (runtime, number) = (file.py().import("msvcrt")?, file.call_method0("fileno")?);
-    runtime.call_method1("get_osfhandle", (number,))?.extract()
+/// The number by which the system knows a Python file's `descriptor`.
+pub fn handle_of(py: Python, descriptor: i64) -> PyResult<i64> {
+    (py.import("msvcrt")?
+        .call_method1("get_osfhandle", (descriptor,))?)
+    .extract()
 }
 
 /// The number of a handle that the caller is to close.

@@ -3,30 +3,28 @@
 use std::sync::Arc;
 
 use proctree_engine::Listener;
-use proctree_platform::windows::Mailbox;
-use proctree_platform::{BackgroundWrite, Os, Platform, Writer};
+use proctree_platform::windows::{Reader, Writer};
+use proctree_platform::{Os, Platform};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::errors::io_error;
 use crate::inbox::Inbox;
 
-/// How far the reading may get ahead of a loop.
-const READ_AHEAD: usize = 64 * 1024;
-
-fn poster(inbox: &Inbox, token: u64) -> impl Fn() + Send + Sync + 'static {
-    let inbox = Arc::clone(&inbox.inbox);
-    move || inbox.post(token)
+fn poster(inbox: &Inbox, token: u64) -> PyResult<impl Fn() + Send + 'static> {
+    let inbox = Arc::clone(inbox.0.get()?);
+    Ok(move || inbox.clone().post(token))
 }
 
 #[pyclass(frozen, module = "proctree_native._native")]
-pub struct PipeReader(Mailbox);
+pub struct PipeReader(Reader);
 
 #[pymethods]
 impl PipeReader {
     #[new]
     fn new(handle: i64, inbox: &Inbox, token: u64) -> PyResult<Self> {
-        let start = |source| Mailbox::start(source, READ_AHEAD, poster(inbox, token));
+        let post = poster(inbox, token)?;
+        let start = |source| Reader::start(source, post);
         Os::duplicate(handle)
             .and_then(start)
             .map(Self)
@@ -53,15 +51,16 @@ pub struct PipeWriter(Writer);
 impl PipeWriter {
     #[new]
     fn new(handle: i64, inbox: &Inbox, token: u64) -> PyResult<Self> {
-        let start = |target| Writer::start_watched(target, poster(inbox, token));
+        let post = poster(inbox, token)?;
+        let start = |target| Writer::start(target, post);
         Os::duplicate(handle)
             .and_then(start)
             .map(Self)
             .map_err(io_error)
     }
 
-    fn write(&self, data: &[u8]) -> bool {
-        self.0.write(data).is_ok()
+    fn write(&self, data: &[u8]) -> PyResult<bool> {
+        self.0.write(data).map_err(io_error)
     }
 
     #[getter]
@@ -85,11 +84,5 @@ impl PipeWriter {
 
     fn close(&self, py: Python) {
         py.detach(|| self.0.close());
-    }
-}
-
-impl Drop for PipeWriter {
-    fn drop(&mut self) {
-        self.0.finish();
     }
 }

@@ -1,198 +1,185 @@
-//! Where each of a batch's commands stands. Nothing here waits.
+//! Where each of a batch's commands stands, as plain data.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
-use std::sync::Arc;
+use std::collections::{BTreeMap, VecDeque};
 
-use super::Finished;
-use crate::output::Capture;
-use crate::{Goal, Launch, StopRequest, Subject, Tree, Warning};
-
-/// For each slot, this many commands may have been read and not yet handed back.
+/// For each slot, this many commands may have been read and not have finished.
 const LOOK_AHEAD: usize = 4;
+/// The input is read no further while this many commands have not been handed back, or while the
+/// results that wait for their turn hold this much output.
+const MOST_UNRETURNED: usize = 10_000;
+const MOST_HELD: usize = 64 << 20;
 
-/// A command that has been started, until its listener, if any, has had all of its output.
-struct Active {
-    tree: Arc<Tree>,
-    capture: Arc<Capture>,
-    stage: Stage,
+/// What can be waited for in a batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BatchGoal {
+    /// It takes another command, or never will.
+    Room,
+    /// It has a result to hand back, or never will.
+    Result,
+    /// Either, while its input has not ended.
+    ResultOrRoom,
+    /// There is news for a listener, or there never will be.
+    News,
+    /// It starts nothing more.
+    Closed,
+    /// Nothing of it runs, and its keepers have ended.
+    Over,
+    /// Also, there will be no further result.
+    Done,
 }
 
-enum Stage {
-    Running,
-    /// The scheduler has yet to note how it ended.
-    Concluded,
-    Delivering(Finished),
+/// A command's result, with what the queue needs to know of it.
+pub(super) struct Ended<R> {
+    pub result: R,
+    pub is_failure: bool,
+    /// Its bytes of output.
+    pub size: usize,
 }
 
-pub(super) struct Queue {
+/// Commands wait as `W`, run as `J`, and end as `R`. Each has a number: its place in the input.
+pub(super) struct Queue<W, J, R> {
     jobs: usize,
     ordered: bool,
-    /// How many commands have been submitted, and how many results taken.
+    keep_going: bool,
     submitted: u64,
-    taken: u64,
-    waiting: VecDeque<(u64, Launch)>,
-    /// The slots in use: by launches under way, and by commands that run.
-    starting: usize,
-    running: usize,
-    active: HashMap<u64, Active>,
-    concluded: Vec<u64>,
-    with_news: BTreeSet<u64>,
-    /// By their place in the order in which they are handed back.
-    results: BTreeMap<u64, (u64, Finished)>,
     finished: u64,
+    taken: u64,
+    waiting: VecDeque<(u64, W)>,
+    /// The slots in use: by launches under way, and by commands that run.
+    pub starting: usize,
+    pub running: BTreeMap<u64, J>,
+    /// Those that have ended, until their listeners have had all of their output.
+    pub delivering: BTreeMap<u64, (J, Ended<R>)>,
+    pub with_news: VecDeque<u64>,
+    /// By their place in the order in which they are handed back.
+    results: BTreeMap<u64, (u64, Ended<R>)>,
+    held: usize,
     /// The caller has a command that it must start itself.
     wants_slot: bool,
-    /// A goal has been reached, and the caller has not been woken for it.
-    pub untold: bool,
+    /// A launch has found no descriptors, so the next one waits for some to come free.
+    pub is_starved: bool,
     input_ended: bool,
-    closed: bool,
-    /// The scheduler has ended, and its keepers with it.
+    pub closed: bool,
     pub over: bool,
-    /// The stops so far, for a tree whose launch was under way.
-    stops: Vec<StopRequest>,
-    /// Each level and reason that has come up, and those that the caller has not heard of.
-    known_shortfalls: Vec<String>,
-    pub shortfalls: Vec<(&'static str, String)>,
 }
 
-impl Queue {
-    pub fn new(jobs: usize, ordered: bool) -> Self {
+impl<W, J, R> Queue<W, J, R> {
+    pub fn new(jobs: usize, ordered: bool, keep_going: bool) -> Self {
         Self {
             jobs,
             ordered,
+            keep_going,
             submitted: 0,
+            finished: 0,
             taken: 0,
             waiting: VecDeque::new(),
             starting: 0,
-            running: 0,
-            active: HashMap::new(),
-            concluded: Vec::new(),
-            with_news: BTreeSet::new(),
+            running: BTreeMap::new(),
+            delivering: BTreeMap::new(),
+            with_news: VecDeque::new(),
             results: BTreeMap::new(),
-            finished: 0,
+            held: 0,
             wants_slot: false,
-            untold: false,
+            is_starved: false,
             input_ended: false,
             closed: false,
             over: false,
-            stops: Vec::new(),
-            known_shortfalls: Vec::new(),
-            shortfalls: Vec::new(),
         }
     }
 
-    /// Numbers a new command, unless it is closed.
-    pub fn number(&mut self) -> Option<u64> {
-        self.submitted += u64::from(!self.closed);
-        (!self.closed).then(|| self.submitted - 1)
-    }
-
-    pub fn push(&mut self, launch: Launch) -> Option<u64> {
-        let number = self.number()?;
-        self.waiting.push_back((number, launch));
-        Some(number)
+    /// Numbers a new command and queues it, unless the queue is closed.
+    pub fn push(&mut self, command: W) {
+        if !self.closed {
+            self.waiting.push_back((self.submitted, command));
+            self.submitted += 1;
+        }
     }
 
     fn has_free_slot(&self) -> bool {
-        self.starting + self.running < self.jobs
+        self.starting + self.running.len() < self.jobs && !self.is_starved
     }
 
-    pub fn reserve(&mut self) -> bool {
-        self.wants_slot = !(self.closed || self.waiting.is_empty() && self.has_free_slot());
-        !self.wants_slot
+    /// The next command, if it can start now.
+    pub fn peek(&self) -> Option<&W> {
+        (self.waiting.front().filter(|_| self.has_free_slot())).map(|it| &it.1)
     }
 
-    pub fn take_slot(&mut self) -> Option<u64> {
-        self.number().inspect(|_| self.starting += 1)
-    }
-
-    /// The next launch to start, which takes a slot.
-    pub fn next_launch(&mut self) -> Option<(u64, Launch)> {
-        let next = self.has_free_slot().then(|| self.waiting.pop_front())??;
+    /// That command, which takes a slot.
+    pub fn start(&mut self) -> Option<(u64, W)> {
+        self.peek()?;
         self.starting += 1;
-        Some(next)
+        self.waiting.pop_front()
     }
 
-    /// A launch has a tree. Returns the stops that it has missed.
-    pub fn started(
-        &mut self,
-        number: u64,
-        tree: Arc<Tree>,
-        capture: Arc<Capture>,
-    ) -> Vec<StopRequest> {
-        (self.starting, self.running) = (self.starting - 1, self.running + 1);
-        let stage = Stage::Running;
-        self.active.insert(
-            number,
-            Active {
-                tree,
-                capture,
-                stage,
-            },
-        );
-        self.look_at(number);
-        self.stops.clone()
+    /// Numbers a command that the caller starts itself, if its turn has come. If not, there is no
+    /// [room](BatchGoal::Room) until it has.
+    pub fn start_here(&mut self) -> Option<u64> {
+        self.wants_slot = !(self.waiting.is_empty() && self.has_free_slot());
+        if self.wants_slot || self.closed {
+            return None;
+        }
+        (self.starting, self.submitted) = (self.starting + 1, self.submitted + 1);
+        Some(self.submitted - 1)
     }
 
-    /// A launch has none.
-    pub fn not_started(&mut self, number: u64, result: Option<Finished>) {
+    /// A launch has to be tried again. One of the caller's own comes with no `command`.
+    pub fn put_back(&mut self, number: u64, command: Option<W>) {
         self.starting -= 1;
-        match result {
-            Some(result) => self.finish(number, result),
-            None => self.close(),
-        }
-    }
-
-    pub fn note_shortfall(&mut self, level: &'static str, reason: String) {
-        if !self.known_shortfalls.contains(&reason) {
-            self.known_shortfalls.push(reason.clone());
-            self.shortfalls.push((level, reason));
-        }
-    }
-
-    /// Moves a command on, as far as its capture has come.
-    pub fn look_at(&mut self, number: u64) {
-        let Some(Active { capture, stage, .. }) = self.active.get_mut(&number) else {
-            return;
-        };
-        if capture.has_listener() && capture.has_reached(Goal::News) {
-            self.with_news.insert(number);
-        }
-        match stage {
-            Stage::Running if capture.has_reached(Goal::Concluded) => {
-                *stage = Stage::Concluded;
-                self.concluded.push(number);
+        match command {
+            Some(_) if self.closed => {}
+            Some(command) => {
+                let place = self.waiting.partition_point(|it| it.0 < number);
+                self.waiting.insert(place, (number, command));
             }
-            Stage::Delivering(_) if capture.has_reached(Goal::Delivered) => {
-                if let Some(Stage::Delivering(result)) =
-                    self.active.remove(&number).map(|it| it.stage)
-                {
-                    self.finish(number, result);
-                }
-            }
-            _ => {}
+            None => (self.submitted, self.wants_slot) = (number, true),
         }
     }
 
-    /// A command that has concluded, and its tree.
-    pub fn next_concluded(&mut self) -> Option<(u64, Arc<Tree>)> {
-        let number = self.concluded.pop()?;
-        Some((number, self.active.get(&number)?.tree.clone()))
+    pub fn started(&mut self, number: u64, job: J) {
+        self.starting -= 1;
+        self.running.insert(number, job);
     }
 
-    /// Notes how that command ended, and frees its slot.
-    pub fn ended(&mut self, number: u64, result: Finished) {
-        self.running -= 1;
-        if let Some(active) = self.active.get_mut(&number) {
-            active.stage = Stage::Delivering(result);
+    pub fn not_started(&mut self, number: u64, ended: Ended<R>) {
+        self.starting -= 1;
+        self.note_end(&ended);
+        self.finish(number, ended);
+    }
+
+    /// Frees a command's slot. Its result waits until it is [delivered](Self::delivered).
+    pub fn ended(&mut self, number: u64, ended: Ended<R>) {
+        self.note_end(&ended);
+        (self.delivering).extend(
+            self.running
+                .remove(&number)
+                .map(|job| (number, (job, ended))),
+        );
+        self.is_starved = false;
+    }
+
+    fn note_end(&mut self, ended: &Ended<R>) {
+        self.held += ended.size;
+        if ended.is_failure && !self.keep_going {
+            self.close();
         }
-        self.look_at(number);
     }
 
-    pub fn finish(&mut self, number: u64, result: Finished) {
+    pub fn delivered(&mut self, number: u64) {
+        if let Some((_, ended)) = self.delivering.remove(&number) {
+            self.with_news.retain(|&it| it != number);
+            self.finish(number, ended);
+        }
+    }
+
+    fn finish(&mut self, number: u64, ended: Ended<R>) {
         let place = if self.ordered { number } else { self.finished };
         self.finished += 1;
-        self.results.insert(place, (number, result));
+        self.results.insert(place, (number, ended));
+    }
+
+    /// The job of a command that has not been delivered.
+    pub fn job(&self, number: u64) -> Option<&J> {
+        (self.running.get(&number)).or_else(|| Some(&self.delivering.get(&number)?.0))
     }
 
     fn has_result(&self) -> bool {
@@ -201,21 +188,15 @@ impl Queue {
         self.results.keys().next().is_some_and(is_next)
     }
 
-    pub fn take(&mut self) -> Option<(u64, Finished)> {
-        let (_, result) = self.has_result().then(|| self.results.pop_first())??;
-        self.taken += 1;
-        Some(result)
+    pub fn take(&mut self) -> Option<(u64, R)> {
+        let (_, (number, ended)) = self.has_result().then(|| self.results.pop_first())??;
+        (self.taken, self.held) = (self.taken + 1, self.held - ended.size);
+        Some((number, ended.result))
     }
 
-    pub fn take_news(&mut self) -> Vec<u64> {
-        Vec::from_iter(std::mem::take(&mut self.with_news))
-    }
-
-    pub fn take_warnings(&mut self) -> Vec<Warning> {
-        let ended = self.results.values_mut().flat_map(|(_, result)| result);
-        ended
-            .flat_map(|it| std::mem::take(&mut it.warnings))
-            .collect()
+    /// The results that have not been taken.
+    pub fn results(&mut self) -> impl Iterator<Item = &mut R> {
+        self.results.values_mut().map(|it| &mut it.1.result)
     }
 
     pub fn end_input(&mut self) {
@@ -227,41 +208,13 @@ impl Queue {
         self.waiting.clear();
     }
 
-    pub fn is_closed(&self) -> bool {
-        self.closed
-    }
-
-    pub fn is_starting(&self) -> bool {
-        self.starting > 0
-    }
-
-    /// Closes it, and returns the trees to stop.
-    pub fn stop(&mut self, request: StopRequest) -> Vec<Arc<Tree>> {
-        self.close();
-        if self.is_starting() {
-            self.stops.push(request);
-        }
-        let running = self
-            .active
-            .values()
-            .filter(|it| matches!(it.stage, Stage::Running));
-        running.map(|it| it.tree.clone()).collect()
-    }
-
     /// Whether nothing runs, or ever will.
     pub fn is_idle_for_good(&self) -> bool {
-        self.input_ended && self.waiting.is_empty() && self.starting + self.running == 0
+        self.input_ended && self.waiting.is_empty() && self.starting + self.running.len() == 0
     }
 
-    /// Whether there will be no further result.
     fn is_done(&self) -> bool {
-        self.over && self.active.is_empty()
-    }
-
-    /// Whether the scheduler has something to do.
-    pub fn has_work(&self) -> bool {
-        let can_start = !self.waiting.is_empty() && self.has_free_slot();
-        can_start || !self.concluded.is_empty() || self.is_idle_for_good()
+        self.over && self.delivering.is_empty()
     }
 
     /// Whether every slot has its next command, so that none depends on the caller for now.
@@ -270,34 +223,33 @@ impl Queue {
     }
 
     fn has_room(&self) -> bool {
-        let has_slot = !self.wants_slot || self.waiting.is_empty() && self.has_free_slot();
-        let unreturned = (self.submitted - self.taken) as usize;
-        has_slot && unreturned < self.jobs.saturating_mul(LOOK_AHEAD)
+        let ahead = self.jobs.saturating_mul(LOOK_AHEAD);
+        (!self.wants_slot || self.waiting.is_empty() && self.has_free_slot())
+            && ((self.submitted - self.finished) as usize) < ahead
+            && ((self.submitted - self.taken) as usize) < ahead.max(MOST_UNRETURNED)
+            && self.held < MOST_HELD
     }
 
-    pub fn has_reached(&self, goal: Goal) -> bool {
-        let has_outcome = || self.has_result() || self.is_done();
+    pub fn has_reached(&self, goal: BatchGoal) -> bool {
+        let has_result = || self.has_result() || self.is_done();
         match goal {
-            Goal::Room => self.closed || self.has_room(),
-            Goal::Outcome => has_outcome(),
-            Goal::OutcomeOrRoom => has_outcome() || !self.input_ended && self.has_room(),
-            Goal::News => !self.with_news.is_empty() || self.is_done(),
-            Goal::Delivered => self.is_done(),
-            _ => self.over,
+            BatchGoal::Room => self.closed || self.has_room(),
+            BatchGoal::Result => has_result(),
+            BatchGoal::ResultOrRoom => has_result() || !self.input_ended && self.has_room(),
+            BatchGoal::News => !self.with_news.is_empty() || self.is_done(),
+            BatchGoal::Closed => self.closed && self.starting == 0,
+            BatchGoal::Over => self.over,
+            BatchGoal::Done => self.is_done(),
         }
     }
 
     /// All that anyone waits for.
-    pub fn goals(&self) -> [bool; 7] {
-        let reached = |goal| self.has_reached(goal);
-        [
-            reached(Goal::Room),
-            reached(Goal::Outcome),
-            reached(Goal::News),
-            self.closed,
-            self.closed && !self.is_starting(),
-            self.over,
-            self.is_done(),
-        ]
+    pub fn goals(&self) -> [bool; 6] {
+        use BatchGoal::{Closed, Done, News, Over, Result, Room};
+        [Room, Result, News, Closed, Over, Done].map(|goal| self.has_reached(goal))
     }
 }
+
+#[cfg(test)]
+#[path = "../tests/queue.rs"]
+mod tests;

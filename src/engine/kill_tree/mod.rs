@@ -9,8 +9,10 @@ use proctree_platform::walk::{Walk, lineage};
 use proctree_platform::{Machine, WALKED};
 pub use target::{Forbidden, Target, identify};
 
-use crate::options::Takers;
-use crate::{Entry, Options, Report, Status, StopRequest};
+use crate::options::{Options, Takers};
+use crate::report::{Entry, Report};
+use crate::stop::StopRequest;
+use crate::tree::Status;
 
 /// One stop of a foreign tree, carried out by the thread that asked for it.
 pub struct Stopping {

@@ -5,7 +5,7 @@ mod value;
 use std::time::Duration;
 
 use proctree_core::{Leftovers, Policy};
-use proctree_platform::{Containment, Os, Platform};
+use proctree_platform::{Containment, Os, Platform, Stream};
 pub use value::{Invalid, Value};
 
 use crate::output::{Charset, Log};
@@ -86,7 +86,6 @@ pub const DECLARATIONS: &[Declaration] = declare! {
     Scopes, pty or None: terminal() = Value::None => pty;
     Scopes, plain or None: flag() = Value::None => plain;
     Scopes, log or None: log() = Value::None => log;
-    Scopes, encoding: charset() = Value::word("utf-8") => charset;
 };
 
 const LEFTOVERS: &[(&str, Leftovers)] = &[
@@ -129,6 +128,35 @@ impl Options {
         )
     }
 
+    /// Where the streams of a scope's command lead, or why those that are `given` will not do.
+    pub fn scope_streams(
+        &self,
+        given: [Option<Stream>; 3],
+        has_input: bool,
+        is_interactive: bool,
+    ) -> Result<[Stream; 3], String> {
+        let [input, output, error] = given;
+        if self.pty.is_some() {
+            let mut named = given.into_iter().zip(["stdin", "stdout", "stderr"]);
+            return match named.find(|it| it.0.is_some_and(|it| it != Stream::Inherit)) {
+                Some((_, name)) => Err(format!(
+                    "with pty=True every stream is the terminal: leave out {name}"
+                )),
+                None => Ok([Stream::Inherit; 3]),
+            };
+        }
+        let input = match input {
+            None | Some(Stream::Inherit | Stream::Pipe) if has_input => Stream::Pipe,
+            _ if has_input => return Err("stdin and input may not both be used".into()),
+            Some(Stream::Pipe) if !is_interactive => {
+                return Err("nothing could write to stdin=PIPE: pass input, or start a job".into());
+            }
+            input => input.unwrap_or(Stream::Null),
+        };
+        let captured = |stream: Option<Stream>| stream.unwrap_or(Stream::Pipe);
+        Ok([input, captured(output), captured(error)])
+    }
+
     /// The options of a spawn that gives no keyword.
     pub fn usual(takers: Takers) -> Self {
         let mut options = Self::default();
@@ -136,7 +164,7 @@ impl Options {
             (keyword.set)(&mut options, &keyword.default).expect("a default is a valid value");
         }
         match takers {
-            Takers::All => options.warns_of_leftovers = true,
+            Takers::All => (options.warns_of_leftovers, options.max_output) = (true, usize::MAX),
             Takers::Scopes => options.policy.leftovers = Leftovers::Keep,
         }
         options

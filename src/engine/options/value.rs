@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use proctree_platform::{Os, Platform};
 
-use crate::output::{Charset, Log};
+use crate::output::Log;
 
 /// A century stands for "never", and is still safe to add to any clock.
 const NEVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
@@ -176,13 +176,6 @@ impl Value {
             Self::None => Ok(None),
             Self::Log(log) => Ok(Some(log.clone())),
             _ => Err(Invalid::Type("a path, a binary file or None".into())),
-        }
-    }
-
-    pub(super) fn charset(&self) -> Result<Charset, Invalid> {
-        match self {
-            Self::Text(name) => Ok(Charset::named(name)),
-            _ => Err(Invalid::Type("the name of a codec".into())),
         }
     }
 

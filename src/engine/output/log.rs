@@ -1,22 +1,15 @@
-//! A copy of all that a command prints. A thread of its own writes it, so that a slow file holds up
-//! nothing but that command.
+//! A copy of all that a command prints: where it goes, and how far it has come.
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use proctree_platform::{Alarm, HeldFile, HoldFile, Os, Platform};
-
-use super::Capture;
-use crate::next_id;
-use crate::wake_in;
+use proctree_platform::{HeldFile, HoldFile, Os, Platform};
 
 /// Beyond this many unwritten bytes, the command waits for its log.
 const BACKLOG: u64 = 1 << 20;
-/// The most that is written at once, so that a slow log is seen to move.
-const PIECE: usize = 64 << 10;
 /// How long a command that has exited waits for a log that does not move.
 const PATIENCE: Duration = Duration::from_secs(5);
 /// How long one that was stopped waits for its log in all.
@@ -43,7 +36,7 @@ impl std::fmt::Debug for Log {
 }
 
 impl Log {
-    fn open(&self) -> io::Result<Box<dyn Write + Send>> {
+    pub(crate) fn open(&self) -> io::Result<Box<dyn Write + Send>> {
         let handle = match self {
             Self::Path(path) => File::options().append(true).create(true).open(path)?.into(),
             Self::Given(number) => Os::duplicate(*number)?,
@@ -60,8 +53,11 @@ pub(crate) struct Backlog {
     pushed: u64,
     written: u64,
     moved: Instant,
-    /// How much had been printed by the conclusion. If that was all, the closing is owed too.
-    owed: u64,
+    /// How much had been printed by the conclusion. If that was all, the closing is awaited too.
+    awaited: u64,
+    /// When to see whether it has been waited for too long, and whether its command was stopped.
+    pub due: Option<Instant>,
+    is_hurried: bool,
     /// The streams have ended, and then the file has been closed.
     ended: bool,
     closed: bool,
@@ -73,9 +69,27 @@ pub(crate) struct Backlog {
 }
 
 impl Backlog {
-    pub fn push(&mut self, bytes: &[u8]) {
+    pub fn new(log: &Log, now: Instant) -> Self {
+        Self {
+            name: format!("{log:?}"),
+            queue: Vec::new(),
+            pushed: 0,
+            written: 0,
+            moved: now,
+            awaited: 0,
+            due: None,
+            is_hurried: false,
+            ended: false,
+            closed: false,
+            overdue: false,
+            failure: None,
+            told: false,
+        }
+    }
+
+    pub fn push(&mut self, bytes: &[u8], now: Instant) {
         if self.pushed == self.written {
-            self.moved = Instant::now();
+            self.moved = now;
         }
         if !self.closed {
             self.queue.extend_from_slice(bytes);
@@ -83,19 +97,43 @@ impl Backlog {
         }
     }
 
+    /// What is to be written next.
+    pub fn take(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.queue)
+    }
+
+    pub fn note_written(&mut self, count: usize, now: Instant) {
+        (self.written, self.moved) = (self.written + count as u64, now);
+        self.overdue &= self.written < self.pushed || self.ended;
+    }
+
+    pub fn note_closed(&mut self, failure: Option<io::Error>) {
+        self.told &= failure.is_none();
+        self.failure = failure.map(|error| error.to_string());
+        (self.closed, self.overdue, self.queue, self.due) = (true, false, Vec::new(), None);
+    }
+
     /// The conclusion is to wait for all that has been pushed.
-    pub fn owe(&mut self) {
-        self.owed = self.pushed + u64::from(self.ended);
+    pub fn await_all(&mut self) {
+        self.awaited = self.pushed + u64::from(self.ended);
+    }
+
+    /// The command or its tree has ended, so somebody may wait for the log. This bounds that wait.
+    pub fn hurry(&mut self, was_stopped: bool, now: Instant) {
+        self.is_hurried = was_stopped;
+        self.due = self.due.or((!self.closed).then(|| now + HASTE));
+    }
+
+    pub fn tick(&mut self, now: Instant) {
+        if self.due.take_if(|due| *due <= now).is_some() && self.is_awaited() {
+            self.overdue = self.is_hurried || now >= self.moved + PATIENCE;
+            self.due = self.is_awaited().then(|| now + HASTE);
+        }
     }
 
     /// Nothing more will be pushed.
     pub fn end(&mut self) {
         self.ended = true;
-    }
-
-    /// The command was not started, so there is nothing to wait for or to tell.
-    pub fn abandon(&mut self) {
-        (self.overdue, self.told) = (true, true);
     }
 
     pub fn is_full(&self) -> bool {
@@ -107,8 +145,8 @@ impl Backlog {
     }
 
     /// Whether the conclusion need not wait for it.
-    pub fn is_paid(&self) -> bool {
-        self.is_finished() || self.written >= self.owed
+    pub fn has_caught_up(&self) -> bool {
+        self.is_finished() || self.written >= self.awaited
     }
 
     /// Whether nobody need wait for it.
@@ -118,7 +156,7 @@ impl Backlog {
 
     /// Whether the conclusion, or the closing of a scope, may be waiting for it.
     fn is_awaited(&self) -> bool {
-        !self.is_paid() || self.ended && !self.is_finished()
+        !self.has_caught_up() || self.ended && !self.is_finished()
     }
 
     /// Whether there is nothing more to write or to tell.
@@ -142,96 +180,5 @@ impl Backlog {
             None => return None,
         };
         (!std::mem::replace(&mut self.told, true)).then_some(warning)
-    }
-}
-
-impl Capture {
-    /// Opens `log`, and has it written until the streams end.
-    pub(crate) fn start_log(self: &Arc<Self>, log: &Log) -> io::Result<()> {
-        let file = log.open()?;
-        let backlog = Backlog {
-            name: format!("{log:?}"),
-            queue: Vec::new(),
-            pushed: 0,
-            written: 0,
-            moved: Instant::now(),
-            owed: 0,
-            ended: false,
-            closed: false,
-            overdue: false,
-            failure: None,
-            told: false,
-        };
-        self.shared.with(|it| it.log = Some(Box::new(backlog)));
-        let capture = self.clone();
-        Os::start_thread("proctree-log", move || {
-            let failure = capture.write_log(file).err();
-            capture.with_log(|log| {
-                log.told &= failure.is_none();
-                log.failure = failure.map(|error| error.to_string());
-                (log.closed, log.overdue, log.queue) = (true, false, Vec::new());
-            });
-        })
-        .inspect_err(|_| self.shared.with(|it| it.log = None))
-    }
-
-    fn write_log(&self, mut file: Box<dyn Write + Send>) -> io::Result<()> {
-        let mut taken = Vec::new();
-        loop {
-            self.shared.wait_for_log_work();
-            taken.clear();
-            self.with_log(|log| std::mem::swap(&mut log.queue, &mut taken));
-            if taken.is_empty() {
-                return Ok(());
-            }
-            for piece in taken.chunks(PIECE) {
-                file.write_all(piece)?;
-                self.with_log(|log| {
-                    log.written += piece.len() as u64;
-                    log.moved = Instant::now();
-                    log.overdue &= log.written < log.pushed || log.ended;
-                });
-            }
-        }
-    }
-
-    pub(crate) fn with_log<T>(&self, act: impl FnOnce(&mut Backlog) -> T) -> Option<T> {
-        self.relieve(|transcript| transcript.log.as_deref_mut().map(act))
-    }
-
-    /// The command or its tree has ended, so somebody may wait for the log. This bounds that wait.
-    pub(super) fn hurry_log(self: &Arc<Self>, was_stopped: bool) {
-        let (id, capture) = (next_id(), Arc::downgrade(self));
-        let deadline = Deadline {
-            id,
-            capture,
-            was_stopped,
-        };
-        wake_in(id, Arc::new(deadline), HASTE);
-    }
-}
-
-struct Deadline {
-    id: u64,
-    capture: Weak<Capture>,
-    was_stopped: bool,
-}
-
-impl Alarm for Deadline {
-    fn wake(self: Arc<Self>) {
-        let is_awaited = |log: &mut Backlog| {
-            if log.is_awaited() {
-                log.overdue = self.was_stopped || log.moved.elapsed() >= PATIENCE;
-            }
-            log.is_awaited()
-        };
-        match self
-            .capture
-            .upgrade()
-            .and_then(|it| it.with_log(is_awaited))
-        {
-            Some(true) => wake_in(self.id, self, HASTE),
-            _ => Os::forget(self.id),
-        }
     }
 }

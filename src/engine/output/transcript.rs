@@ -1,15 +1,11 @@
-//! What a command has printed and how it ended, as plain data with no lock and no I/O.
+//! What a command has printed, as plain data with no lock and no I/O.
 
-use std::time::{Duration, Instant};
-
-use proctree_core::{Footprint, Usage};
-use proctree_platform::Flow;
+use std::collections::TryReserveError;
+use std::sync::Arc;
 
 use super::charset::{Charset, Joiner};
-use super::log::Backlog;
 use super::plain::{self, Extent, Plain, Viewer};
 use super::window::{Cut, Excerpt, Window};
-use crate::{Goal, Options};
 
 /// Beyond this much undelivered news, the command waits for the listener.
 const BACKLOG: usize = 1 << 20;
@@ -25,40 +21,12 @@ pub enum Unread {
     Afterwards,
 }
 
-/// What to record.
-#[derive(Clone, Copy)]
-pub struct Recording {
-    /// Its limit never holds the command up.
-    pub unread: Unread,
-    /// Keep both streams, merged, for `take_news`. Nothing of that is ever omitted.
-    pub news: bool,
-}
-
-/// How a command ended.
-#[derive(Clone, Copy, Default)]
-pub struct Ending {
-    /// Why.
-    pub ended_by: &'static str,
-    /// How long after its start.
-    pub duration: Duration,
-    /// What its tree had used by then.
-    pub usage: Usage,
-    /// How large its tree was then.
-    pub footprint: Footprint,
-}
-
-/// The whole of a command's run.
-#[derive(Clone)]
-pub struct Conclusion {
-    /// Standard output and error.
-    pub streams: [Excerpt; 2],
-    /// How it ended.
-    pub ending: Ending,
-}
+/// Standard output and error, as far as they were kept.
+pub type Kept = Result<Arc<[Excerpt; 2]>, TryReserveError>;
 
 /// A command's output so far.
 pub struct Transcript {
-    recording: Recording,
+    keeps: Unread,
     charset: Charset,
     /// For plain text: each stream's last lines, which have not reached its window yet.
     drafts: Option<Box<[Draft; 2]>>,
@@ -66,13 +34,11 @@ pub struct Transcript {
     streams: Option<[Window; 2]>,
     joiners: [Joiner; 2],
     unread: Window,
+    /// Both streams, merged, for as long as there is a listener. Nothing of that is ever omitted.
     news: Option<Vec<u8>>,
-    pub(super) log: Option<Box<Backlog>>,
-    /// How many streams have not ended.
-    open: usize,
-    last_output: Instant,
-    ending: Option<Ending>,
-    conclusion: Option<Conclusion>,
+    /// The listener has been given its last piece.
+    has_told_all: bool,
+    conclusion: Option<Kept>,
 }
 
 #[derive(Default)]
@@ -84,34 +50,28 @@ struct Draft {
 
 impl Transcript {
     /// It keeps `max_output` bytes of each stream, and of what is unread.
-    pub(super) fn new(recording: Recording, options: &Options) -> Self {
-        let limit = options.max_output;
+    pub fn new(
+        limit: usize,
+        charset: Charset,
+        plain: bool,
+        keeps: Unread,
+        has_listener: bool,
+    ) -> Self {
         Self {
-            recording,
-            charset: options.charset,
-            drafts: options.plain.then(Box::default),
+            keeps,
+            charset,
+            drafts: plain.then(Box::default),
             streams: Some([Window::new(limit), Window::new(limit)]),
             joiners: Default::default(),
             unread: Window::new(limit),
-            news: recording.news.then(Vec::new),
-            log: None,
-            open: 0,
-            last_output: Instant::now(),
-            ending: None,
+            news: has_listener.then(Vec::new),
+            has_told_all: false,
             conclusion: None,
         }
     }
 
-    pub(super) fn open_stream(&mut self) {
-        self.open += 1;
-        self.last_output = Instant::now();
-    }
-
-    pub(super) fn push(&mut self, stream: usize, bytes: &[u8]) -> Flow {
-        self.last_output = Instant::now();
-        if let Some(log) = &mut self.log {
-            log.push(bytes);
-        }
+    /// Adds to standard output (0) or standard error (1).
+    pub fn push(&mut self, stream: usize, bytes: &[u8]) -> Result<(), TryReserveError> {
         self.charset.learn_order(bytes);
         let (charset, mut joiner) = (self.charset, std::mem::take(&mut self.joiners[stream]));
         if self.drafts.is_none() {
@@ -124,27 +84,22 @@ impl Transcript {
             }
         }
         self.joiners[stream] = joiner;
-        if self.is_backed_up() {
-            Flow::Pause
-        } else {
-            Flow::More
-        }
+        let mut windows = self.streams.iter().flatten().chain([&self.unread]);
+        windows
+            .find_map(|it| it.failure.clone())
+            .map_or(Ok(()), Err)
     }
 
-    pub(super) fn close_stream(&mut self, stream: usize) {
-        self.open = self.open.saturating_sub(1);
+    pub fn close_stream(&mut self, stream: usize) {
         let held = self.joiners[stream].take();
         match self.drafts {
             Some(_) => self.draw(stream, &held, true),
             None => self.merge(&held),
         }
-        if let Some(ending) = self.ending {
-            self.end(ending, false);
-        }
     }
 
     fn keeps_unread(&self) -> bool {
-        match self.recording.unread {
+        match self.keeps {
             Unread::Nothing => false,
             Unread::Everything => true,
             Unread::Afterwards => self.conclusion.is_some(),
@@ -203,7 +158,7 @@ impl Transcript {
         }
     }
 
-    fn has_unread(&self) -> bool {
+    pub fn has_unread(&self) -> bool {
         let mut drafts = self.drafts.iter().flat_map(|it| it.iter());
         let is_behind = |it: &Draft| it.unread.is_behind(&it.plain, Extent::All);
         !self.unread.is_empty() || self.keeps_unread() && drafts.any(is_behind)
@@ -216,126 +171,90 @@ impl Transcript {
         }
     }
 
-    /// Whether the command has to wait for the listener or the log.
-    pub(super) fn is_backed_up(&self) -> bool {
+    /// Whether the command has to wait for the listener.
+    pub fn is_backed_up(&self) -> bool {
         self.conclusion.is_none() && self.news.as_ref().is_some_and(|news| news.len() >= BACKLOG)
-            || self.log.as_ref().is_some_and(|log| log.is_full())
-    }
-
-    /// The command's silence, if any, starts now.
-    pub(super) fn note_activity(&mut self) {
-        self.last_output = Instant::now();
-    }
-
-    /// This much of its silence does not count.
-    pub(super) fn excuse_silence(&mut self, time: Duration) {
-        self.last_output += time.min(self.last_output.elapsed());
-    }
-
-    /// How long the command has been silent, although it could have printed.
-    pub(super) fn silence(&self) -> Duration {
-        if self.is_backed_up() {
-            Duration::ZERO
-        } else {
-            self.last_output.elapsed()
-        }
-    }
-
-    /// Whether the command has ended, and nothing more can come.
-    pub fn is_drained(&mut self) -> bool {
-        self.open == 0 && self.has_reached(Goal::Concluded)
     }
 
     /// What has come since the last call.
-    pub fn take_unread(&mut self) -> Excerpt {
+    pub fn take_unread(&mut self) -> Result<Excerpt, TryReserveError> {
         for extent in [Extent::Lines, Extent::All] {
             (0..2).for_each(|stream| self.show_unread(stream, extent));
         }
         self.unread.take(self.charset, self.cut())
     }
 
-    /// What has come for the listener since the last call.
-    pub fn take_news(&mut self) -> Vec<u8> {
-        self.news.as_mut().map(std::mem::take).unwrap_or_default()
+    /// How much it holds of the two streams, before the conclusion.
+    pub fn len(&self) -> usize {
+        self.streams.iter().flatten().map(Window::len).sum()
     }
 
-    pub(super) fn has_listener(&self) -> bool {
+    /// Gives that up, for a caller that keeps all of it.
+    pub fn take_streams(&mut self) -> Result<[Excerpt; 2], TryReserveError> {
+        let (charset, cut) = (self.charset, self.cut());
+        let Some([output, error]) = &mut self.streams else {
+            return Ok(Default::default());
+        };
+        Ok([output.take(charset, cut)?, error.take(charset, cut)?])
+    }
+
+    pub fn has_listener(&self) -> bool {
         self.news.is_some()
+    }
+
+    pub fn has_news(&self) -> bool {
+        self.news.as_ref().is_some_and(|it| !it.is_empty())
+    }
+
+    /// What has come for the listener, and whether that is its last piece: so it is once the command
+    /// `has_ended`. The call after that piece shows that the listener is done.
+    pub fn take_news(&mut self, has_ended: bool) -> Option<(Vec<u8>, bool)> {
+        self.news.take_if(|_| self.has_told_all);
+        let news = self
+            .news
+            .as_mut()
+            .filter(|it| has_ended || !it.is_empty())?;
+        self.has_told_all = has_ended;
+        Some((std::mem::take(news), has_ended))
     }
 
     /// The listener has gone.
     pub fn drop_news(&mut self) {
-        self.take_news();
         self.news = None;
     }
 
     /// The conclusion, once there is one.
-    pub fn conclusion(&mut self) -> Option<Conclusion> {
-        self.conclusion.clone()
+    pub fn conclusion(&self) -> Option<&Kept> {
+        self.conclusion.as_ref()
     }
 
     /// Nobody will ask for the command's own output again.
     pub fn forget_output(&mut self) {
-        self.drop_news();
-        self.streams = None;
+        (self.news, self.streams) = (None, None);
         if let Some(conclusion) = &mut self.conclusion {
-            conclusion.streams = Default::default();
+            *conclusion = Ok(Arc::default());
         }
     }
 
     /// Nobody will ask for any output again.
     pub fn abandon(&mut self) {
         self.forget_output();
-        self.recording.unread = Unread::Nothing;
-        self.take_unread();
+        (self.keeps, self.unread) = (Unread::Nothing, Window::new(0));
     }
 
-    /// The command has ended. It concludes once its streams have too, or now if it is `quiet`.
-    /// Later output is only kept as unread.
-    pub(super) fn end(&mut self, ending: Ending, quiet: bool) {
-        let ending = *self.ending.get_or_insert(ending);
-        if let (Some(log), 0) = (&mut self.log, self.open) {
-            log.end();
-        }
-        if self.conclusion.is_some() || self.open > 0 && !quiet {
-            return;
-        }
+    /// The command's own output is complete. What comes later is only kept as unread.
+    pub fn conclude(&mut self) {
         if self.drafts.is_some() {
             (0..2).for_each(|stream| self.draw(stream, &[], true));
         } else if let Some(news) = &mut self.news {
             // The news is to say what the streams say, down to a character that is cut short.
             news.extend(self.joiners.iter().flat_map(Joiner::held));
         }
-        if let Some(log) = &mut self.log {
-            log.owe();
-        }
-        let (charset, cut) = (self.charset, self.cut());
-        let take = |mut window: Window| window.take(charset, cut);
-        let streams = self.streams.take().map(|all| all.map(take));
-        self.conclusion = Some(Conclusion {
-            streams: streams.unwrap_or_default(),
-            ending,
-        });
-    }
-
-    /// The command could not be started.
-    pub(super) fn never_start(&mut self) {
-        self.open = 0;
-        self.end(Ending::default(), true);
-        if let Some(log) = &mut self.log {
-            log.abandon();
-        }
-    }
-
-    pub(super) fn has_reached(&self, goal: Goal) -> bool {
-        let log = self.log.as_deref();
-        let concluded = self.conclusion.is_some() && log.is_none_or(Backlog::is_paid);
-        match goal {
-            Goal::Unread => self.has_unread() || concluded && self.open == 0,
-            Goal::News => self.news.as_ref().is_some_and(|it| !it.is_empty()) || concluded,
-            Goal::Delivered => concluded && self.news.is_none(),
-            Goal::Empty => concluded && log.is_none_or(Backlog::is_finished),
-            _ => concluded,
-        }
+        self.conclusion = Some(self.take_streams().map(Arc::new));
+        self.streams = None;
     }
 }
+
+#[cfg(test)]
+#[path = "../tests/transcript.rs"]
+mod tests;

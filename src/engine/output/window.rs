@@ -1,6 +1,6 @@
 //! The head and the tail of a stream, in bounded memory.
 
-use std::collections::VecDeque;
+use std::collections::{TryReserveError, VecDeque};
 
 use super::charset::{Charset, Joiner};
 
@@ -14,6 +14,8 @@ pub struct Window {
     /// The last bytes before the tail: enough to tell where its first character or line starts.
     before_tail: Joiner,
     last_before_tail: [u8; 4],
+    /// There was no memory for what it should keep, so it keeps nothing.
+    pub failure: Option<TryReserveError>,
 }
 
 /// Where a window's gap may begin and end.
@@ -47,6 +49,7 @@ impl Window {
             total: 0,
             before_tail: Joiner::default(),
             last_before_tail: [0; 4],
+            failure: None,
         }
     }
 
@@ -55,13 +58,23 @@ impl Window {
         self.total == 0
     }
 
+    /// How much it keeps.
+    pub fn len(&self) -> usize {
+        self.head.len() + self.tail.len()
+    }
+
     /// Appends to the stream.
     pub fn push(&mut self, charset: Charset, bytes: &[u8]) {
         self.total += bytes.len() as u64;
         let (head, rest) = bytes.split_at(bytes.len().min(self.head_limit - self.head.len()));
-        self.head.extend_from_slice(head);
         let (skipped, rest) = rest.split_at(rest.len().saturating_sub(self.tail_limit));
         let excess = (self.tail.len() + rest.len()).saturating_sub(self.tail_limit);
+        let room = self.head.try_reserve(head.len());
+        if let Err(error) = room.and(self.tail.try_reserve(rest.len().saturating_sub(excess))) {
+            *self = Self::new(0);
+            return self.failure = Some(error);
+        }
+        self.head.extend_from_slice(head);
         let (older, newer) = self.tail.as_slices();
         let (older, newer) = match older.get(..excess) {
             Some(older) => (older, &[][..]),
@@ -81,7 +94,8 @@ impl Window {
     }
 
     /// Empties the window. What the gap would split is omitted whole.
-    pub fn take(&mut self, charset: Charset, cut: Cut) -> Excerpt {
+    pub fn take(&mut self, charset: Charset, cut: Cut) -> Result<Excerpt, TryReserveError> {
+        self.failure.clone().map_or(Ok(()), Err)?;
         let total = std::mem::take(&mut self.total);
         let before_tail = std::mem::take(&mut self.before_tail);
         let mut bytes = std::mem::take(&mut self.head);
@@ -105,12 +119,13 @@ impl Window {
             }
         }
         let cut = bytes.len();
+        bytes.try_reserve_exact(tail.len())?;
         bytes.extend_from_slice(tail);
-        Excerpt {
+        Ok(Excerpt {
             omitted: total - bytes.len() as u64,
             cut,
             bytes,
-        }
+        })
     }
 }
 
@@ -123,7 +138,7 @@ mod tests {
         bytes
             .chunks(read_size)
             .for_each(|read| window.push(charset, read));
-        window.take(charset, Cut::Characters)
+        window.take(charset, Cut::Characters).unwrap()
     }
 
     #[test]
@@ -157,7 +172,7 @@ mod tests {
             let mut window = Window::new(limit);
             window.push(Charset::Utf8, b"one\ntwo\nthree\nsix\n");
             assert_eq!(
-                window.take(Charset::Utf8, Cut::Lines).bytes,
+                window.take(Charset::Utf8, Cut::Lines).unwrap().bytes,
                 kept.as_bytes()
             );
         }

@@ -6,6 +6,7 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
 use rustix::io::Errno;
 
+use super::descriptor::above_stdio;
 use super::{Command, system};
 use crate::{Connection, Stream};
 
@@ -34,13 +35,13 @@ pub fn connect(
             Stream::Null => {
                 if null.is_none() {
                     let device = File::options().read(true).write(true).open("/dev/null")?;
-                    null = Some(give(device.into()));
+                    null = Some(give(above_stdio(device.into())?));
                 }
                 null
             }
             Stream::Pipe => {
                 let (read, write) = io::pipe()?;
-                let mut ends: [OwnedFd; 2] = [read.into(), write.into()];
+                let mut ends = [above_stdio(read.into())?, above_stdio(write.into())?];
                 pipe_size.map_or(Ok(()), |size| system::resize(&ends[0], size))?;
                 if index == 0 {
                     ends.reverse();

@@ -1,15 +1,18 @@
 //! Descriptors that we hold for long, in a host that may close them behind our back.
 
-use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
+#![allow(unsafe_code)]
+
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use rustix::fs::{Stat, fstat};
 use rustix::io::{Errno, Result, fcntl_dupfd_cloexec, fcntl_getfd, retry_on_intr};
 
 use super::fork;
 
-/// A descriptor that becomes readable when a backend has news.
+/// A descriptor to poll.
 pub type Waitable = Arc<CheckedFd>;
 
 /// A file's device and inode.
@@ -29,6 +32,18 @@ pub(super) fn above_stdio(fd: OwnedFd) -> Result<OwnedFd> {
     }
 }
 
+/// Borrows the caller's descriptor, which the caller keeps open meanwhile.
+pub(super) fn borrow<'a>(number: i64) -> Result<BorrowedFd<'a>> {
+    let number = RawFd::try_from(number).ok().filter(|number| *number >= 0);
+    // SAFETY: it is not -1, and a number that is not open only gives EBADF.
+    Ok(unsafe { BorrowedFd::borrow_raw(number.ok_or(Errno::BADF)?) })
+}
+
+/// A descriptor of our own, above 2, for the caller's open one.
+pub(super) fn duplicate(number: i64) -> io::Result<OwnedFd> {
+    Ok(fcntl_dupfd_cloexec(borrow(number)?, 3)?)
+}
+
 /// How often `fd`'s number has been guarded. An inode cannot tell a file from the same one opened
 /// again, nor one terminal's master from another, nor before Linux 6.9 one pidfd from another.
 ///
@@ -45,6 +60,8 @@ pub struct CheckedFd {
     id: FileId,
     claim: Option<u32>,
     private: bool,
+    /// A check has failed.
+    lost: AtomicBool,
 }
 
 impl CheckedFd {
@@ -55,6 +72,7 @@ impl CheckedFd {
             claim: claims(&fd).map(|count| count.fetch_add(1, Relaxed).wrapping_add(1)),
             fd: Some(fd),
             private: false,
+            lost: AtomicBool::new(false),
         })
     }
 
@@ -79,6 +97,11 @@ impl CheckedFd {
         self.fd.as_ref().filter(is_latest)
     }
 
+    /// The descriptor, unless it is known to be lost. This is enough to poll it, which harms no file.
+    pub(super) fn unchecked(&self) -> Option<&OwnedFd> {
+        self.unclaimed().filter(|_| !self.lost.load(Relaxed))
+    }
+
     /// The file's status, if the descriptor is still ours.
     pub(super) fn stat(&self) -> Option<Stat> {
         let fd = self.unclaimed()?;
@@ -92,10 +115,12 @@ impl CheckedFd {
         // Only a closed number or another file shows that it is lost, not a failure to look. macOS
         // revokes a terminal when its session's leader exits, and then `fstat` gives EBADF for a
         // descriptor that is still open (`dead_getattr` in XNU's bsd/miscfs/deadfs/dead_vnops.c).
-        self.unclaimed().filter(|fd| match fstat(fd) {
+        let found = self.unclaimed().filter(|fd| match fstat(fd) {
             Ok(stat) => file_id(&stat) == self.id,
             Err(_) => fcntl_getfd(fd) != Err(Errno::BADF),
-        })
+        });
+        self.lost.store(found.is_none(), Relaxed);
+        found
     }
 }
 

@@ -5,9 +5,8 @@ use std::io;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
-use super::background::Handle;
 use super::descriptor::CheckedFd;
-use crate::HoldFile;
+use crate::{Handle, HoldFile};
 
 pub struct HeldFile(CheckedFd);
 
@@ -26,7 +25,7 @@ impl io::Write for HeldFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let file = self.0.get().ok_or(Errno::BADF)?;
         #[cfg(target_vendor = "apple")]
-        super::background::forbid_sigpipe(file);
+        super::system::forbid_sigpipe(file);
         Ok(rustix::io::write(file, bytes)?)
     }
 

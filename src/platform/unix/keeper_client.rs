@@ -2,10 +2,13 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::mpsc::{Receiver, TryRecvError};
 use std::time::{Duration, Instant};
 
 use proctree_core::wire::{FRAME, Framer};
-use proctree_core::{Cause, Failure, Members, Notice, Order, Policy, Reach, Stage, Supervisor};
+use proctree_core::{
+    Cause, Failure, Members, Notice, Order, Pid, Policy, Reach, Stage, Supervisor,
+};
 use rustix::io::Errno;
 use rustix::process::WaitIdOptions;
 
@@ -25,22 +28,82 @@ const IDLE_PATIENCE: Duration = Duration::from_secs(1);
 const FAREWELL: Duration = Duration::from_millis(50);
 const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
 
+/// What has become of a keeper's process.
+#[derive(Clone, Copy)]
+pub(super) enum Health {
+    Running,
+    Suspended,
+    /// It is reaped. If it exited of its own accord, its last word is in the channel.
+    Gone {
+        by_itself: bool,
+    },
+}
+
+/// A keeper's process. No method waits.
+pub(super) trait Process: Send + Sync {
+    fn pid(&self) -> Pid;
+
+    /// Reaps it if it has exited.
+    fn health(&self) -> Health;
+
+    fn resume(&self);
+
+    /// What is ready once it has exited.
+    fn exit(&self) -> Option<Waitable>;
+}
+
+impl Process for Child {
+    fn pid(&self) -> Pid {
+        self.pid
+    }
+
+    fn health(&self) -> Health {
+        match self.wait(WaitIdOptions::EXITED | WaitIdOptions::STOPPED | WaitIdOptions::NOHANG) {
+            Ok(Some(status)) if status.stopped() => Health::Suspended,
+            Ok(Some(status)) => Health::Gone {
+                by_itself: status.exit_status() == Some(0),
+            },
+            Err(Errno::CHILD) => Health::Gone { by_itself: false },
+            Ok(None) | Err(_) => Health::Running,
+        }
+    }
+
+    fn resume(&self) {
+        let _ = self.kill(libc::SIGCONT);
+    }
+
+    fn exit(&self) -> Option<Waitable> {
+        self.source()
+    }
+}
+
+/// All that ties the owner to one keeper.
+pub(super) struct Link {
+    pub process: Arc<dyn Process>,
+    pub channel: Waitable,
+    /// Where it names the root. The two may be running in this.
+    pub memory: Option<Arc<dyn LaunchMemory>>,
+}
+
+/// Brings a new keeper that has the same command, or is closed if there will be none.
+pub(super) type Replacement = Receiver<Box<dyn Lease>>;
+
 /// A pool's hold on a keeper that can run another tree after this one. If this is dropped, the
 /// keeper exits when its tree is empty, as any other does.
 pub(super) trait Lease: Send {
-    /// The keeper, its channel, and where it names the root.
-    fn keeper(&self) -> (Arc<Child>, Waitable, Arc<dyn LaunchMemory>);
+    fn link(&self) -> Link;
 
     /// The tree is empty, and so is the channel.
     fn give_back(self: Box<Self>);
 
-    /// The keeper is dead. If it never took the command, this hands that to a new keeper.
-    fn replace(self: Box<Self>) -> Option<Box<dyn Lease>>;
+    /// The keeper is dead. If it never took the command, this has that handed to a new keeper.
+    fn replace(self: Box<Self>) -> Replacement;
 }
 
 pub(super) struct KeeperClient {
-    keeper: Arc<Child>,
+    keeper: Arc<dyn Process>,
     lease: Option<Box<dyn Lease>>,
+    replacement: Option<Replacement>,
     channel: Waitable,
     framer: Framer,
     /// The orders that have no answer yet, and the bytes of them that are still to be sent.
@@ -76,21 +139,16 @@ pub(super) struct KeeperClient {
 }
 
 impl KeeperClient {
-    pub fn new(
-        keeper: Arc<Child>,
-        channel: Waitable,
-        memory: Arc<dyn LaunchMemory>,
-        level: Level,
-        policy: Policy,
-    ) -> Self {
+    pub fn new(link: Link, level: Level, policy: Policy) -> Self {
         Self {
-            keeper,
+            keeper: link.process,
             lease: None,
-            channel,
+            replacement: None,
+            channel: link.channel,
             framer: Framer::default(),
             unanswered: VecDeque::new(),
             unsent: Vec::new(),
-            memory: Some(memory),
+            memory: link.memory,
             root: None,
             level,
             policy,
@@ -110,8 +168,7 @@ impl KeeperClient {
     }
 
     pub fn leased(lease: Box<dyn Lease>, policy: Policy) -> Self {
-        let (keeper, channel, memory) = lease.keeper();
-        let mut this = Self::new(keeper, channel, memory, Level::Tree, policy);
+        let mut this = Self::new(lease.link(), Level::Tree, policy);
         this.lease = Some(lease);
         this
     }
@@ -190,14 +247,10 @@ impl KeeperClient {
         if self.retired.is_some() {
             return;
         }
-        let options = WaitIdOptions::EXITED | WaitIdOptions::STOPPED | WaitIdOptions::NOHANG;
-        match self.keeper.wait(options) {
-            Ok(Some(status)) if status.stopped() => self.resume(),
-            Ok(Some(status)) => self.retired = Some(status.exit_status() == Some(0)),
-            Err(error) if error == Errno::CHILD || self.leaving.is_some() => {
-                self.retired = Some(false);
-            }
-            Ok(None) | Err(_) => {}
+        match self.keeper.health() {
+            Health::Suspended => self.resume(),
+            Health::Gone { by_itself } => self.retired = Some(by_itself),
+            Health::Running => {}
         }
     }
 
@@ -207,11 +260,11 @@ impl KeeperClient {
             // The keeper is unreaped, so its id is its own.
             let frozen = self
                 .frozen
-                .insert(Walk::from_root(self.keeper.pid, u64::MAX));
+                .insert(Walk::from_root(self.keeper.pid(), u64::MAX));
             frozen.list(Reach::Quick);
         }
         self.hindered |= self.is_overdue();
-        let _ = self.keeper.kill(libc::SIGCONT);
+        self.keeper.resume();
     }
 
     /// Whether its tree is empty and it can have another. A late order would reach that one.
@@ -227,10 +280,17 @@ impl KeeperClient {
 
     /// The keeper was killed: stop what can still be found from the root.
     fn take_over(&mut self, out: Out) {
-        if let Some(lease) = self.lease.take().and_then(Lease::replace) {
-            let orders = std::mem::take(&mut self.unanswered);
-            *self = Self::leased(lease, self.policy);
-            return orders.into_iter().for_each(|order| self.obey(order, out));
+        if let Some(lease) = self.lease.take() {
+            self.replacement = Some(lease.replace());
+        }
+        match self.replacement.as_ref().map(Receiver::try_recv) {
+            Some(Err(TryRecvError::Empty)) => return,
+            Some(Ok(lease)) => {
+                let orders = std::mem::take(&mut self.unanswered);
+                *self = Self::leased(lease, self.policy);
+                return orders.into_iter().for_each(|order| self.obey(order, out));
+            }
+            _ => self.replacement = None,
         }
         if let Some(memory) = &self.memory {
             self.root = memory.handshake().root();
@@ -321,13 +381,14 @@ impl Backend for KeeperClient {
         if let Some(rescue) = &self.rescue {
             return rescue.wakeup();
         }
-        let channel = || self.channel.get().map(|_| self.channel.clone());
+        let channel = || self.channel.unchecked().map(|_| self.channel.clone());
         let (source, time) = match self.leaving.map(|since| since.elapsed()) {
+            _ if self.replacement.is_some() => (None, SHORTEST_PAUSE),
             _ if self.lost => (None, Duration::ZERO),
             _ if self.retired.is_some() => (channel(), SHORTEST_PAUSE),
             // Under a tracer, a pidfd is ready long before its process can be reaped.
             Some(waited) if waited >= FAREWELL => (None, PATIENCE),
-            Some(waited) => match self.keeper.source() {
+            Some(waited) => match self.keeper.exit() {
                 Some(source) => (Some(source), FAREWELL - waited),
                 None => (None, waited.max(SHORTEST_PAUSE)),
             },
@@ -371,3 +432,7 @@ impl Drop for KeeperClient {
         }
     }
 }
+
+#[cfg(test)]
+#[path = "tests/keeper_client.rs"]
+mod tests;

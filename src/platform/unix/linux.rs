@@ -3,21 +3,23 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{c_char, c_void};
+use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use proctree_core::{Name, Pid};
 use proctree_keeper::args::PROBE;
 use proctree_keeper::os::{self, CloneOptions, Stack};
 use proctree_keeper::root::Strings;
-use rustix::event::{EventfdFlags, eventfd};
+use rustix::event::{EventfdFlags, Timespec, epoll, eventfd};
 use rustix::io::{Errno, Result, retry_on_intr};
 use rustix::net::{AddressFamily, SendFlags, SocketFlags, SocketType};
 use rustix::process::{self, PidfdFlags, WaitId, WaitIdOptions, WaitIdStatus};
 
-use super::descriptor::{CheckedFd, Waitable};
+use super::descriptor::{CheckedFd, Waitable, above_stdio};
 use super::mapped::Mapped;
 use super::program::is_shortage;
 use super::start::{Blocked, PEEK};
@@ -58,8 +60,56 @@ pub fn socket_pair() -> Result<(OwnedFd, OwnedFd)> {
 
 /// A descriptor to poll and read, and one to write eight bytes to, which may be the same.
 pub fn bell() -> Result<(Arc<OwnedFd>, Arc<OwnedFd>)> {
-    let event = Arc::new(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?);
+    let event = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+    let event = Arc::new(above_stdio(event)?);
     Ok((event.clone(), event))
+}
+
+/// Says which descriptors are ready, for as long as they are.
+pub struct Poller(OwnedFd);
+
+impl Poller {
+    pub fn new() -> Result<Self> {
+        above_stdio(epoll::create(epoll::CreateFlags::CLOEXEC)?).map(Self)
+    }
+
+    /// The caller deletes `fd` again before it closes it.
+    pub fn add(&self, fd: &OwnedFd, key: u64, writes: bool) -> Result<()> {
+        let wanted = [epoll::EventFlags::IN, epoll::EventFlags::OUT][usize::from(writes)];
+        let key = epoll::EventData::new_u64(key);
+        match epoll::add(&self.0, fd, key, wanted) {
+            // A reusable keeper's channel is still there if it could not be deleted.
+            Err(Errno::EXIST) => epoll::modify(&self.0, fd, key, wanted),
+            result => result,
+        }
+    }
+
+    pub fn delete(&self, fd: &OwnedFd, _writes: bool) {
+        let _ = retry_on_intr(|| epoll::delete(&self.0, fd));
+    }
+
+    pub fn wait(&self, keys: &mut Vec<u64>, limit: Option<Duration>) -> Result<()> {
+        let mut room = [MaybeUninit::uninit(); 64];
+        let limit = limit.and_then(|it| Timespec::try_from(it).ok());
+        let (events, _) = epoll::wait(&self.0, &mut room, limit.as_ref())?;
+        keys.extend(events.iter().map(|it| { it.data }.u64()));
+        Ok(())
+    }
+}
+
+/// Writes to a pipe, and raises no SIGPIPE in a host that does not ignore that.
+pub fn write_quietly(pipe: &OwnedFd, bytes: &[u8]) -> Result<usize> {
+    let _blocked = Blocked::new()?;
+    rustix::io::write(pipe, bytes).inspect_err(|&error| {
+        let mut broken = MaybeUninit::zeroed();
+        // SAFETY: zeros are an empty set, and a time of zero. The signal's details are not asked for.
+        unsafe {
+            libc::sigaddset(broken.as_mut_ptr(), libc::SIGPIPE);
+            if error == Errno::PIPE {
+                libc::sigtimedwait(broken.as_ptr(), std::ptr::null_mut(), &std::mem::zeroed());
+            }
+        }
+    })
 }
 
 /// Sets how much a pipe holds.
@@ -186,7 +236,7 @@ impl Child {
 
     /// What is readable once the child has exited.
     pub fn source(&self) -> Option<Waitable> {
-        self.pidfd.clone().filter(|pidfd| pidfd.get().is_some())
+        self.pidfd.clone().filter(|it| it.unchecked().is_some())
     }
 
     /// `waitid` for this child. `ECHILD` means that it has been reaped.
@@ -195,14 +245,18 @@ impl Child {
         match self.pidfd().map(|pidfd| wait(WaitId::PidFd(pidfd.as_fd()))) {
             Some(result @ (Ok(_) | Err(Errno::CHILD))) => result,
             // Linux 5.2 and 5.3 have pidfds, but cannot wait for them.
-            // Giving up would leave a zombie for good.
             _ => {
                 let pid = process::Pid::from_raw(self.pid).filter(|_| !self.lost);
                 let pid = pid.ok_or(Errno::CHILD)?;
-                os::retry(|| match wait(WaitId::Pid(pid)) {
+                let attempt = || match wait(WaitId::Pid(pid)) {
                     Err(error) if error != Errno::CHILD => Err(error),
                     answer => Ok(answer),
-                })?
+                };
+                // A caller that waits will not ask again, and would leave a zombie for good.
+                match options.contains(WaitIdOptions::NOHANG) {
+                    true => attempt()?,
+                    false => os::retry(attempt)?,
+                }
             }
         }
     }

@@ -3,20 +3,23 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{OsStr, c_char};
+use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::time::Duration;
 
 use proctree_core::Pid;
 use proctree_keeper::args::PROBE;
 use proctree_keeper::os;
-use rustix::io::{Errno, Result, retry_on_intr};
+use rustix::event::kqueue::{self, Event, EventFilter, EventFlags};
+use rustix::io::{Errno, FdFlags, Result, retry_on_intr};
 use rustix::net::SendFlags;
 use rustix::process::{self, WaitId, WaitIdOptions, WaitIdStatus};
 
-use super::descriptor::{CheckedFd, Waitable};
+use super::descriptor::{CheckedFd, Waitable, above_stdio};
 use super::program::is_shortage;
 use super::start::PEEK;
 use crate::Level;
@@ -53,7 +56,59 @@ pub fn bell() -> Result<(Arc<OwnedFd>, Arc<OwnedFd>)> {
     let (read, write) = socket_pair()?;
     // A bell may be rung after its waiter has gone.
     rustix::net::sockopt::set_socket_nosigpipe(&write, true)?;
-    Ok((Arc::new(read), Arc::new(write)))
+    Ok((Arc::new(above_stdio(read)?), Arc::new(above_stdio(write)?)))
+}
+
+/// Says which descriptors are ready, for as long as they are.
+pub struct Poller(OwnedFd);
+
+impl Poller {
+    pub fn new() -> Result<Self> {
+        let queue = above_stdio(kqueue::kqueue()?)?;
+        rustix::io::fcntl_setfd(&queue, FdFlags::CLOEXEC).map(|()| Self(queue))
+    }
+
+    /// The caller deletes `fd` again before it closes it.
+    pub fn add(&self, fd: &OwnedFd, key: u64, writes: bool) -> Result<()> {
+        self.change(fd, key, writes, EventFlags::ADD)
+    }
+
+    pub fn delete(&self, fd: &OwnedFd, writes: bool) {
+        let _ = self.change(fd, 0, writes, EventFlags::DELETE);
+    }
+
+    fn change(&self, fd: &OwnedFd, key: u64, writes: bool, flags: EventFlags) -> Result<()> {
+        let filter = [EventFilter::Read, EventFilter::Write][usize::from(writes)](fd.as_raw_fd());
+        let change = Event::new(
+            filter,
+            flags,
+            std::ptr::without_provenance_mut(key as usize),
+        );
+        let no_room: &mut [Event] = &mut [];
+        // SAFETY: the descriptor stays open for as long as the queue has it.
+        unsafe { kqueue::kevent(&self.0, &[change], no_room, None) }.map(drop)
+    }
+
+    pub fn wait(&self, keys: &mut Vec<u64>, limit: Option<Duration>) -> Result<()> {
+        let mut room = [MaybeUninit::uninit(); 64];
+        // SAFETY: this changes nothing in the queue.
+        let (events, _) = unsafe { kqueue::kevent(&self.0, &[], &mut room, limit) }?;
+        keys.extend(events.iter().map(|it| it.udata().addr() as u64));
+        Ok(())
+    }
+}
+
+/// macOS sends SIGPIPE to the process, and not to the thread that wrote.
+pub fn forbid_sigpipe(target: &OwnedFd) {
+    const F_SETNOSIGPIPE: libc::c_int = 73;
+    // SAFETY: the descriptor is open, and this command takes one integer.
+    unsafe { libc::fcntl(target.as_raw_fd(), F_SETNOSIGPIPE, 1) };
+}
+
+/// Writes to a pipe, and raises no SIGPIPE in a host that does not ignore that.
+pub fn write_quietly(pipe: &OwnedFd, bytes: &[u8]) -> Result<usize> {
+    forbid_sigpipe(pipe);
+    rustix::io::write(pipe, bytes)
 }
 
 /// A pipe grows by itself here, and cannot be told to.

@@ -1,6 +1,6 @@
 //! Unix: a keeper holds each tree, or failing that the owner holds a process group.
 
-mod background;
+mod bell;
 mod command;
 mod connect;
 mod descriptor;
@@ -10,32 +10,34 @@ mod group;
 mod handover;
 mod held_file;
 mod keeper_client;
+mod limits;
 mod machine;
 mod mapped;
 mod modes;
-mod monitor;
+mod pipe;
 mod pool;
 mod program;
-mod readiness;
+mod reactor;
 mod rescue;
 #[cfg(target_os = "linux")]
 mod reusable;
 mod spawn;
 mod start;
-mod streams;
 mod terminal;
-mod waiter;
+mod thread;
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::Arc;
 
 pub use command::{CStrings, Command};
 pub use fork::PerProcess;
+pub use pipe::drain;
 use proctree_core::Pid;
 use proctree_keeper::os;
 pub use proctree_keeper::root::{Hook, Settings};
@@ -43,23 +45,20 @@ pub use proctree_keeper::switch_user::Identity;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 pub use spawn::spawn_with;
-pub use streams::drain_number;
 
 use crate::{Alarm, Capabilities, Connection, Platform, Request, SpawnError, Spawned};
-use crate::{Stream, Wakeup};
+use crate::{Interest, Ready, Stream};
 
 /// Linux or macOS.
 pub struct Os;
 
 impl Platform for Os {
     type Command = Command;
-    type Handle = background::Handle;
+    type Handle = OwnedFd;
     type Waitable = descriptor::Waitable;
-    type Waiter = waiter::Waiter;
-    type Doorbell = waiter::Doorbell;
-    type Streams = streams::Streams;
-    type Reader = background::Reader;
-    type Writer = background::Writer;
+    type Bell = bell::Bell;
+    type Doorbell = bell::Doorbell;
+    type Pipe = pipe::Pipe;
     type Terminal = terminal::Terminal;
     type HeldFile = held_file::HeldFile;
     type Machine = machine::Machine;
@@ -96,52 +95,40 @@ impl Platform for Os {
         spawn_with(command, request, None)
     }
 
-    fn pool() -> io::Result<Self::Pool> {
-        pool::Pool::new()
+    fn bell() -> Option<Self::Bell> {
+        bell::Bell::new().ok()
     }
 
-    /// A keeper takes four, three pipes take three, and the host needs some.
-    fn most_commands() -> usize {
-        let limit = os::limit(rustix::process::Resource::Nofile as u32);
-        limit.map_or(usize::MAX, |[soft, _]| {
-            (soft.saturating_sub(32) / 8).max(1) as usize
-        })
+    fn sleep(interest: &Interest, bell: Option<&Self::Bell>) -> Option<Ready> {
+        bell::sleep(interest, bell)
     }
 
-    fn spawn_pooled(
-        pool: &Self::Pool,
-        command: Command,
-        request: &Request,
-    ) -> Result<Spawned, SpawnError> {
-        pool.spawn(command, request, None)
+    fn start_reactor() -> io::Result<()> {
+        reactor::start()
     }
 
-    fn start_monitor() -> io::Result<()> {
-        monitor::start()
-    }
-
-    fn watch(id: u64, alarm: Arc<dyn Alarm>, wakeup: &Wakeup) {
-        monitor::watch(id, alarm, wakeup);
+    fn watch(id: u64, alarm: Arc<dyn Alarm>, interest: &Interest) {
+        reactor::watch(id, alarm, interest);
     }
 
     fn forget(id: u64) {
-        monitor::forget(id);
+        reactor::forget(id);
     }
 
     fn start_thread(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-        background::start_thread(name, work)
+        thread::start_thread(name, work)
     }
 
     fn duplicate(number: i64) -> io::Result<Self::Handle> {
-        background::duplicate(number)
+        descriptor::duplicate(number)
     }
 
     fn own_stream(index: usize) -> Option<Self::Handle> {
-        background::duplicate(index as i64).ok()
+        descriptor::duplicate(index as i64).ok()
     }
 
     fn doorbell(number: i64) -> io::Result<Self::Doorbell> {
-        waiter::Doorbell::new(number)
+        bell::Doorbell::new(number)
     }
 
     fn generation() -> u64 {
@@ -154,6 +141,10 @@ impl Platform for Os {
         } else {
             libc::WEXITSTATUS(status).into()
         }
+    }
+
+    fn is_out_of_handles(code: i32) -> bool {
+        matches!(code, libc::EMFILE | libc::ENFILE)
     }
 
     fn is_signal(number: i32) -> bool {

@@ -2,15 +2,17 @@
 
 use std::io;
 
-use proctree_keeper::baseline::{Baseline, Limit};
 use proctree_keeper::os;
+use proctree_keeper::root::Hook;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::retry_on_intr;
 
+use super::command::Command;
 use super::descriptor::CheckedFd;
+use super::limits::Limits;
 use super::program::is_shortage;
-use super::{Command, Hook, spawn_with};
-use crate::{Request, SpawnError, Spawned};
+use super::spawn::spawn_with;
+use crate::{Request, Reuse, SpawnError, Spawned, Worker};
 
 /// On Linux this opens a directory that may not be read.
 #[cfg(target_os = "linux")]
@@ -37,29 +39,8 @@ pub struct Pool {
     keepers: super::reusable::Keepers,
 }
 
-/// The owner's limits at one moment.
-#[derive(Clone)]
-pub(super) struct Limits(Vec<(u32, Limit)>);
-
-impl Limits {
-    fn now() -> Self {
-        let read = |resource| Some((resource, os::limit(resource).ok()?));
-        Self(os::RESOURCES.filter_map(read).collect())
-    }
-
-    /// Those that the owner has changed since.
-    pub fn baseline(&self) -> Baseline {
-        let mut limits = self.0.clone();
-        limits.retain(|&(resource, then)| os::limit(resource) != Ok(then));
-        Baseline {
-            directory: None,
-            limits,
-        }
-    }
-}
-
-impl Pool {
-    pub(super) fn new() -> io::Result<Self> {
+impl Reuse for Pool {
+    fn new(_worker: &Worker) -> io::Result<Self> {
         let flags = ENTER_ONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
         let directory = match retry_on_intr(|| rustix::fs::open(c".", flags, Mode::empty())) {
             Err(error) if !is_shortage(error) => None,
@@ -70,24 +51,58 @@ impl Pool {
             directory,
             umask: umask(),
             #[cfg(target_os = "linux")]
-            keepers: super::reusable::Keepers::new(limits.clone())?,
+            keepers: super::reusable::Keepers::new(limits.clone(), _worker.clone()),
             limits,
         })
     }
 
+    /// A keeper takes four, three pipes take three, and the host needs some.
+    fn capacity() -> usize {
+        let limit = os::limit(rustix::process::Resource::Nofile as u32);
+        let limit = limit.map_or(usize::MAX, |[soft, _]| soft as usize);
+        let open = std::fs::read_dir("/dev/fd").map_or(0, Iterator::count);
+        (limit.saturating_sub(open + 32) / 8).max(1)
+    }
+
+    fn spawn(&self, command: Command, request: &Request) -> Result<Spawned, SpawnError> {
+        self.spawn_with(command, request, None)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn has_idle(&self) -> bool {
+        self.keepers.has_idle()
+    }
+
+    #[cfg(target_os = "linux")]
+    fn spawn_now(&self, mut command: Command, request: &Request) -> Result<Spawned, SpawnError> {
+        self.complete(&mut command);
+        (self.keepers.spawn(&command, request, false)).ok_or(SpawnError::Busy)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn shrink(&self) {
+        self.keepers.shrink();
+    }
+}
+
+impl Pool {
+    fn complete(&self, command: &mut Command) {
+        command.settings.umask = command.settings.umask.or(self.umask);
+        let directory = self.directory.as_ref().filter(|it| it.get().is_some());
+        command.baseline.directory = directory.map(CheckedFd::number);
+    }
+
     /// Starts a command from that state. With a `hook`, this forks in the calling thread.
-    pub fn spawn(
+    pub fn spawn_with(
         &self,
         mut command: Command,
         request: &Request,
         hook: Option<&dyn Hook>,
     ) -> Result<Spawned, SpawnError> {
-        command.settings.umask = command.settings.umask.or(self.umask);
-        let directory = self.directory.as_ref().filter(|it| it.get().is_some());
-        command.baseline.directory = directory.map(CheckedFd::number);
+        self.complete(&mut command);
         #[cfg(target_os = "linux")]
         if hook.is_none()
-            && let Some(spawned) = self.keepers.spawn(&command, request)
+            && let Some(spawned) = self.keepers.spawn(&command, request, true)
         {
             return Ok(spawned);
         }

@@ -3,7 +3,6 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
-use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::sync::{Arc, Mutex, mpsc};
 
@@ -18,15 +17,14 @@ use rustix::io::{Errno, FdFlags, Result, retry_on_intr};
 use rustix::net::Shutdown;
 use rustix::process::{Resource, WaitIdOptions};
 
-use super::background::start_thread;
 use super::descriptor::{CheckedFd, Waitable, above_stdio};
-use super::keeper_client::{KeeperClient, Lease};
-use super::pool::Limits;
+use super::keeper_client::{KeeperClient, Lease, Link, Replacement};
+use super::limits::Limits;
 use super::program::{self, Found};
 use super::start::{Blocked, LaunchMemory};
 use super::system::{self, Child};
 use super::{Command, fork};
-use crate::{Containment, Level, Request, Spawned, lock};
+use crate::{Containment, Level, Request, Spawned, Worker, lock};
 
 /// A pool's keepers. Dropping this ends the idle ones, and the others end after their trees.
 pub(super) struct Keepers(Arc<Shared>);
@@ -34,9 +32,10 @@ pub(super) struct Keepers(Arc<Shared>);
 struct Shared {
     /// Gone with the pool.
     idle: Mutex<Option<Vec<Reusable>>>,
-    /// Asks the pool's own thread for a new keeper. A child inherits the priority, the processors
-    /// and the sandbox of the thread that makes it, and only that one has the caller's.
-    births: mpsc::Sender<(Policy, mpsc::Sender<Result<Reusable>>)>,
+    limits: Limits,
+    /// A child inherits the priority, the processors and the sandbox of the thread that makes it.
+    /// This thread has the caller's, and may wait.
+    worker: Worker,
     generation: u64,
 }
 
@@ -61,23 +60,27 @@ impl LaunchMemory for Mailbox {
 }
 
 impl Keepers {
-    pub fn new(limits: Limits) -> io::Result<Self> {
-        let (births, wanted) = mpsc::channel();
-        let shared = Shared {
+    pub fn new(limits: Limits, worker: Worker) -> Self {
+        Self(Arc::new(Shared {
             idle: Mutex::new(Some(Vec::new())),
-            births,
+            limits,
+            worker,
             generation: fork::generation(),
-        };
-        start_thread("proctree-pool", move || {
-            for (policy, answer) in wanted {
-                let _ = answer.send(Reusable::start(&limits, policy));
-            }
-        })?;
-        Ok(Self(Arc::new(shared)))
+        }))
+    }
+
+    pub fn has_idle(&self) -> bool {
+        lock(&self.0.idle).as_ref().is_some_and(|it| !it.is_empty())
+    }
+
+    pub fn shrink(&self) {
+        let idle = lock(&self.0.idle).as_mut().map(std::mem::take);
+        dismiss_all(idle.unwrap_or_default());
     }
 
     /// Gives nothing if the command needs an ordinary spawn, which also knows what error to give.
-    pub fn spawn(&self, command: &Command, request: &Request) -> Option<Spawned> {
+    /// Only a caller that `may_wait` gets a new keeper.
+    pub fn spawn(&self, command: &Command, request: &Request, may_wait: bool) -> Option<Spawned> {
         let settings = &command.settings;
         let suits = request.containment != Containment::Group
             && (settings.new_session && settings.process_group.is_none())
@@ -104,11 +107,12 @@ impl Keepers {
         };
         let idle = lock(&self.0.idle).as_mut().and_then(Vec::pop);
         let is_new = idle.is_none();
-        let reusable = idle.or_else(|| self.0.new_keeper(request.policy))?;
+        let start = || Reusable::start(&self.0.limits, request.policy).ok();
+        let reusable = idle.or_else(|| may_wait.then(start)?)?;
         if let Err(error) = reusable.send(&letter, &descriptors) {
             match error {
                 Errno::TOOBIG => self.0.take_back(reusable),
-                _ => reusable.dismiss().reap(),
+                _ => self.0.discard(reusable),
             }
             return None;
         }
@@ -134,23 +138,25 @@ impl Drop for Keepers {
             return std::mem::forget(self.0.clone());
         }
         let idle = lock(&self.0.idle).take().unwrap_or_default();
-        let ending: Vec<_> = idle.into_iter().map(Reusable::dismiss).collect();
-        ending.into_iter().for_each(Dismissed::reap);
+        dismiss_all(idle);
     }
 }
 
+fn dismiss_all(idle: Vec<Reusable>) {
+    let ending: Vec<_> = idle.into_iter().map(Reusable::dismiss).collect();
+    ending.into_iter().for_each(Dismissed::reap);
+}
+
 impl Shared {
-    fn new_keeper(&self, policy: Policy) -> Option<Reusable> {
-        let (answer, answered) = mpsc::channel();
-        self.births.send((policy, answer)).ok()?;
-        answered.recv().ok()?.ok()
+    fn discard(&self, reusable: Reusable) {
+        self.worker.run(|| reusable.dismiss().reap());
     }
 
     fn take_back(&self, reusable: Reusable) {
         if let Some(idle) = lock(&self.idle).as_mut() {
             return idle.push(reusable);
         }
-        reusable.dismiss().reap();
+        self.discard(reusable);
     }
 }
 
@@ -307,21 +313,29 @@ struct Leased {
 }
 
 impl Lease for Leased {
-    fn keeper(&self) -> (Arc<Child>, Waitable, Arc<dyn LaunchMemory>) {
-        let Reusable {
-            process,
-            channel,
-            mailbox,
-            ..
-        } = &self.reusable;
-        (process.clone(), channel.clone(), mailbox.clone())
+    fn link(&self) -> Link {
+        Link {
+            process: self.reusable.process.clone(),
+            channel: self.reusable.channel.clone(),
+            memory: Some(self.reusable.mailbox.clone()),
+        }
     }
 
     fn give_back(self: Box<Self>) {
         self.shared.take_back(self.reusable);
     }
 
-    fn replace(mut self: Box<Self>) -> Option<Box<dyn Lease>> {
+    fn replace(self: Box<Self>) -> Replacement {
+        let (give, replacement) = mpsc::channel();
+        let worker = self.shared.worker.clone();
+        worker.run(move || _ = self.hand_on().map(|new| give.send(new)));
+        replacement
+    }
+}
+
+impl Leased {
+    /// Gives a new keeper the command that this one never took.
+    fn hand_on(mut self: Box<Self>) -> Option<Box<dyn Lease>> {
         let mut untaken = Vec::new();
         let intake = self.reusable.intake.get().filter(|_| !self.is_new)?;
         passing::receive(intake, |fd| untaken.push(fd)).ok()?;
@@ -330,7 +344,7 @@ impl Lease for Leased {
         if untaken.len() != letter.numbers.len() + 1 {
             return None;
         }
-        let new = self.shared.new_keeper(letter.policy)?;
+        let new = Reusable::start(&self.shared.limits, letter.policy).ok()?;
         let untaken: Vec<_> = untaken.iter().map(AsFd::as_fd).collect();
         if new.send(&letter, &untaken).is_err() {
             new.dismiss().reap();

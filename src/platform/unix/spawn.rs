@@ -4,7 +4,7 @@ use proctree_core::{Limits, Stage, Supervisor};
 use proctree_keeper::os;
 use proctree_keeper::root::{Hook, at};
 
-use super::{Command, fork, group, monitor, program, start, system};
+use super::{Command, fork, group, program, reactor, start, system};
 use crate::{Containment, Level, Request, SpawnError, Spawned};
 
 /// Why a keeper could not hold a tree to its limits here, if it has any.
@@ -48,11 +48,11 @@ pub fn spawn_with(
         let asked = || "containment=\"group\" loses sight of processes that leave the group".into();
         return Err(SpawnError::Unmeasurable(shortfall.unwrap_or_else(asked)));
     }
-    // Only the monitor can keep this tree's deadlines, so learn now whether it can run.
+    // Only the reactor can keep this tree's deadlines, so learn now whether it can run.
     if !request.attended || request.policy.timeout.is_some() {
         let code =
             |error| rustix::io::Errno::from_io_error(&error).unwrap_or(rustix::io::Errno::AGAIN);
-        monitor::start().map_err(code).map_err(at(Stage::Setup))?;
+        reactor::start().map_err(code).map_err(at(Stage::Setup))?;
     }
     let leads = command
         .settings

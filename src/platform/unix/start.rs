@@ -19,13 +19,13 @@ use proctree_keeper::root::{Hook, RootSpec, Strings, at, fail};
 use rustix::io::{Errno, Result};
 use rustix::process::WaitIdOptions;
 
-use super::background::block_for_new_threads;
 use super::command::{Command, Image, own_environment};
 use super::descriptor::{CheckedFd, above_stdio};
-use super::keeper_client::KeeperClient;
+use super::keeper_client::{KeeperClient, Link};
 use super::mapped::Mapped;
 use super::program::{self, Found, Program};
 use super::system::{self, Child};
+use super::thread::block_for_new_threads;
 use crate::Request;
 
 /// Asks whether a child has exited, and leaves it a zombie.
@@ -239,13 +239,12 @@ pub(super) fn with_keeper(
     };
     let (born, channel) = start().map_err(at(Stage::Setup))?;
     let (keeper, memory) = born.finish(request, hook.is_some());
-    Ok(KeeperClient::new(
-        Arc::new(keeper),
-        Arc::new(channel),
-        memory,
-        program.level(),
-        request.policy,
-    ))
+    let link = Link {
+        process: Arc::new(keeper),
+        channel: Arc::new(channel),
+        memory: Some(memory),
+    };
+    Ok(KeeperClient::new(link, program.level(), request.policy))
 }
 
 /// Starts a root as the owner's own child. The pipe tells how its exec went.

@@ -2,17 +2,17 @@
 
 use std::io;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use proctree_core::Pid;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{Mode, OFlags};
 use rustix::termios::{self, QueueSelector};
 
-use super::background::Handle;
 use super::descriptor::CheckedFd;
 use super::modes;
 use super::system::{self, EndKey};
-use crate::{BackgroundWrite, Command, InputMode, Pseudoterminal, Writer, lock};
+use crate::{Command, Handle, InputMode, Pseudoterminal, lock};
 
 const CTRL_C: u8 = 0x03;
 const CTRL_D: &[u8] = b"\x04";
@@ -44,6 +44,7 @@ impl Device {
 impl Pseudoterminal for Terminal {
     const ENTER: Option<u8> = None;
     const LONGEST_LINE: usize = system::LONGEST_LINE;
+    const CLOSING: Duration = Duration::ZERO;
 
     fn open(rows: u16, cols: u16, echo: bool) -> io::Result<(Self, Handle, Handle)> {
         // `posix_openpt` cannot set close-on-exec on every system, and `open` can.
@@ -146,7 +147,7 @@ impl Pseudoterminal for Terminal {
     /// the last has been taken. A program that reads single keys gets only one, because to a pager
     /// or an editor it is a command. It does not get that at once, as it may be about to ask its
     /// terminal a question.
-    fn end_input(&self, keyboard: &Writer) -> bool {
+    fn end_input(&self, press: impl FnOnce(&[u8])) -> bool {
         let mut device = lock(&self.device);
         let Some((settings, device)) = device.as_mut().and_then(|it| Some((it.drained()?, it)))
         else {
@@ -159,8 +160,13 @@ impl Pseudoterminal for Terminal {
             0
         };
         let is_due = matches!(device.raw_waits, 0 | 3);
-        let pressed = |fd| device.end_key.press(fd, CTRL_D) || keyboard.write(CTRL_D).is_ok();
-        is_due && device.fd.get().is_some_and(pressed)
+        let Some(fd) = device.fd.get().filter(|_| is_due) else {
+            return false;
+        };
+        if !device.end_key.press(fd, CTRL_D) {
+            press(CTRL_D);
+        }
+        true
     }
 
     fn holds_up(&self, root: Pid) -> bool {

@@ -8,10 +8,9 @@ use std::os::windows::io::{BorrowedHandle, OwnedHandle, RawHandle};
 use std::sync::Arc;
 use std::time::Duration;
 
-use windows_sys::Win32::Foundation::{ERROR_BROKEN_PIPE, ERROR_INVALID_HANDLE};
+use windows_sys::Win32::Foundation::ERROR_INVALID_HANDLE;
 
-use super::pipe::{CHUNK, End, Pipe};
-use crate::{BackgroundRead, BackgroundWrite, Flow, Sink};
+use super::pipe_thread::{CHUNK, End, PipeThread};
 
 /// How often an idle writer looks whether its reader has gone. Windows has no event for that.
 const GLANCE: Duration = Duration::from_millis(100);
@@ -36,77 +35,80 @@ pub fn start_thread(name: &str, work: impl FnOnce() + Send + 'static) -> io::Res
         .map(drop)
 }
 
-/// Passes a stream to a sink until its end or `close`, whether or not this value is kept.
-pub struct Reader(Arc<Pipe<Reading>>);
+/// Reads a little ahead, and keeps what comes until it is taken. Dropping it closes the pipe.
+pub struct Reader(Arc<PipeThread<Reading>>);
 
 #[derive(Default)]
 struct Reading {
-    paused: bool,
+    data: Vec<u8>,
+    at_end: bool,
     closed: bool,
     flushes_asked: u64,
     flushes_done: u64,
 }
 
-impl BackgroundRead for Reader {
-    fn start(source: Handle, sink: Arc<dyn Sink>) -> io::Result<Self> {
-        let serve = move |pipe: &Pipe<Reading>, end: Arc<End>| {
+impl Reader {
+    /// It calls `progress`, on any thread, at each change.
+    pub fn start(source: Handle, progress: impl Fn() + Send + 'static) -> io::Result<Self> {
+        let serve = move |pipe: &PipeThread<Reading>, end: Arc<End>| {
             // Whatever the error, nothing more will come.
-            let _ = read_all(pipe, &end, &*sink);
+            let _ = read_all(pipe, &end, &progress);
             drop(end);
-            sink.end();
+            pipe.lock().shared.at_end = true;
+            progress();
         };
-        Pipe::start(source, Reading::default(), serve).map(Self)
+        PipeThread::start(source, Reading::default(), serve).map(Self)
     }
 
-    fn flush(&self) {
+    /// What has come since the last call, and whether that is the end.
+    pub fn take(&self) -> (Vec<u8>, bool) {
+        (self.0).update(|state| (std::mem::take(&mut state.shared.data), state.shared.at_end))
+    }
+
+    /// Reads all that the pipe holds now, and returns how much there is to take.
+    pub fn flush(&self) -> usize {
         let ticket = self.0.update(|state| {
             state.shared.flushes_asked += 1;
             state.shared.flushes_asked
         });
-        self.0
-            .interrupt_until(|reading| reading.flushes_done >= ticket);
+        (self.0).interrupt_until(|reading| reading.flushes_done >= ticket);
+        self.0.lock().shared.data.len()
     }
 
-    fn resume(&self) {
-        self.0.update(|state| state.shared.paused = false);
-    }
-
-    fn close(&self) {
+    /// Closes the pipe.
+    pub fn close(&self) {
         self.0.update(|state| state.shared.closed = true);
         self.0.interrupt_until(|_| false);
     }
 }
 
-fn read_all(pipe: &Pipe<Reading>, end: &Arc<End>, sink: &dyn Sink) -> io::Result<()> {
+impl Drop for Reader {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+fn read_all(pipe: &PipeThread<Reading>, end: &Arc<End>, progress: &dyn Fn()) -> io::Result<()> {
     let mut buffer = vec![0; CHUNK];
     let deliver = |bytes: &[u8]| {
-        if !bytes.is_empty() {
-            // Paused first, so that a `resume` that overtakes the sink's answer is not lost.
-            pipe.lock().shared.paused = true;
-            if sink.data(bytes) == Flow::More {
-                pipe.lock().shared.paused = false;
-            }
-        }
+        pipe.lock().shared.data.extend_from_slice(bytes);
+        progress();
     };
+    let has_work =
+        |it: &Reading| it.closed || it.flushes_asked > it.flushes_done || it.data.len() < CHUNK;
     loop {
-        let has_work = |it: &Reading| it.closed || it.flushes_asked > it.flushes_done || !it.paused;
         let state = pipe.wait_until(has_work, None);
-        let Reading {
-            closed,
-            flushes_asked,
-            flushes_done,
-            ..
-        } = state.shared;
-        if closed {
+        let flushes_asked = state.shared.flushes_asked;
+        if state.shared.closed {
             return Ok(());
         }
-        if flushes_asked > flushes_done {
+        if flushes_asked > state.shared.flushes_done {
             drop(state);
-            let mut owed = end.available()?;
-            while owed > 0 {
-                let count = end.read(&mut buffer[..owed.min(CHUNK)])?;
+            let mut left = end.available()?;
+            while left > 0 {
+                let count = end.read(&mut buffer[..left.min(CHUNK)])?;
                 deliver(&buffer[..count]);
-                owed -= count;
+                left -= count;
             }
             // This finds the end of the stream, if it is there.
             end.available()?;
@@ -117,8 +119,8 @@ fn read_all(pipe: &Pipe<Reading>, end: &Arc<End>, sink: &dyn Sink) -> io::Result
     }
 }
 
-/// Writes to a stream as fast as it is read. It stays open until `finish` or `close`.
-pub struct Writer(Arc<Pipe<Writing>>);
+/// Writes to a stream as fast as it is read. Dropping it closes the pipe after what is queued.
+pub struct Writer(Arc<PipeThread<Writing>>);
 
 #[derive(Default)]
 struct Writing {
@@ -130,53 +132,18 @@ struct Writing {
     broken: bool,
 }
 
-impl BackgroundWrite for Writer {
-    fn start(target: Handle) -> io::Result<Self> {
-        Self::start_with(target, None, || {})
-    }
-
-    fn write(&self, bytes: &[u8]) -> io::Result<()> {
-        self.0.update(|state| {
-            if state.shared.finishing || state.shared.closed {
-                return Err(io::Error::from_raw_os_error(ERROR_BROKEN_PIPE as i32));
-            }
-            state.shared.queue.extend(bytes);
-            Ok(())
-        })
-    }
-
-    fn discard(&self) {
-        self.0.lock().shared.queue.clear();
-    }
-
-    fn is_idle(&self) -> bool {
-        self.pending() == 0
-    }
-
-    fn finish(&self) {
-        self.0.update(|state| state.shared.finishing = true);
-    }
-
-    fn close(&self) {
-        self.0.update(|state| state.shared.closed = true);
-        self.0.interrupt_until(|_| false);
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.finish();
     }
 }
 
 impl Writer {
-    /// Also calls `progress`, on any thread, after each write and once the handle is closed.
-    /// Such a writer closes by itself when its reader has gone, even with nothing to write.
-    pub fn start_watched(target: Handle, progress: impl Fn() + Send + 'static) -> io::Result<Self> {
-        Self::start_with(target, Some(GLANCE), progress)
-    }
-
-    fn start_with(
-        target: Handle,
-        glance: Option<Duration>,
-        progress: impl Fn() + Send + 'static,
-    ) -> io::Result<Self> {
-        let serve = move |pipe: &Pipe<Writing>, end: Arc<End>| {
-            let broken = write_all(pipe, &end, glance, &progress).is_err();
+    /// It calls `progress`, on any thread, after each write and once the handle is closed. It
+    /// closes by itself when its reader has gone, even with nothing to write.
+    pub fn start(target: Handle, progress: impl Fn() + Send + 'static) -> io::Result<Self> {
+        let serve = move |pipe: &PipeThread<Writing>, end: Arc<End>| {
+            let broken = write_all(pipe, &end, &progress).is_err();
             drop(end);
             pipe.update(|state| {
                 state.shared = Writing {
@@ -187,7 +154,31 @@ impl Writer {
             });
             progress();
         };
-        Pipe::start(target, Writing::default(), serve).map(Self)
+        PipeThread::start(target, Writing::default(), serve).map(Self)
+    }
+
+    /// Queues bytes, and returns whether it still takes any.
+    pub fn write(&self, bytes: &[u8]) -> io::Result<bool> {
+        self.0.update(|state| {
+            let writing = &mut state.shared;
+            let is_open = !(writing.finishing || writing.closed);
+            if is_open {
+                writing.queue.try_reserve(bytes.len())?;
+                writing.queue.extend(bytes);
+            }
+            Ok(is_open)
+        })
+    }
+
+    /// Closes the handle after what is queued.
+    pub fn finish(&self) {
+        self.0.update(|state| state.shared.finishing = true);
+    }
+
+    /// Closes the handle now.
+    pub fn close(&self) {
+        self.0.update(|state| state.shared.closed = true);
+        self.0.interrupt_until(|_| false);
     }
 
     /// How many bytes the pipe has not accepted yet.
@@ -207,15 +198,10 @@ impl Writer {
     }
 }
 
-fn write_all(
-    pipe: &Pipe<Writing>,
-    end: &Arc<End>,
-    glance: Option<Duration>,
-    progress: &dyn Fn(),
-) -> io::Result<()> {
+fn write_all(pipe: &PipeThread<Writing>, end: &Arc<End>, progress: &dyn Fn()) -> io::Result<()> {
     loop {
         let has_work = |it: &Writing| it.closed || it.finishing || !it.queue.is_empty();
-        let mut state = pipe.wait_until(has_work, glance);
+        let mut state = pipe.wait_until(has_work, Some(GLANCE));
         let writing = &mut state.shared;
         if !has_work(writing) {
             drop(state);

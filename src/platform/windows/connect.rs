@@ -11,7 +11,7 @@ use windows_sys::Win32::System::Threading::STARTF_USESTDHANDLES;
 
 use super::background::duplicate;
 use super::win32::check;
-use super::{Command, pipe};
+use super::{Command, pipe_thread};
 use crate::{Connection, Stream};
 
 pub fn connect(command: &mut Command, streams: [Stream; 3]) -> io::Result<Connection> {
@@ -58,7 +58,7 @@ pub fn own_handles() -> [RawHandle; 3] {
 
 /// The owner's end and the root's of a new pipe for this stream.
 fn pair(stream: usize) -> io::Result<(OwnedHandle, OwnedHandle)> {
-    let (read, write) = pipe::pair()?;
+    let (read, write) = pipe_thread::pair()?;
     Ok(if stream == 0 {
         (write, read)
     } else {

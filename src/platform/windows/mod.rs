@@ -4,6 +4,7 @@ mod attributes;
 mod backend;
 mod background;
 mod batch_file;
+mod bell;
 mod census;
 mod command;
 mod connect;
@@ -13,36 +14,35 @@ mod gauge;
 mod held_file;
 mod job;
 mod machine;
-mod mailbox;
 mod members;
-mod monitor;
 mod parameters;
 mod pipe;
+mod pipe_thread;
 mod pool;
 mod process;
 mod program;
+mod reactor;
 mod spawn;
-mod streams;
 mod terminal;
-mod waiter;
 mod win32;
 
 use std::io;
+use std::os::windows::io::AsHandle;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+pub use background::{Reader, Writer};
 pub use batch_file::{BatchError, LONGEST_CMD_LINE};
 pub use command::{Command, Wide};
-pub use mailbox::Mailbox;
 pub use members::{NO_SUCH_SIGNAL, OUT_OF_EARSHOT};
 use proctree_core::Pid;
 pub use program::{Program, ProgramError, system_cmd};
 
 use crate::{Alarm, Capabilities, Connection, Platform, Request, SpawnError, Spawned};
-use crate::{Stream, Wakeup};
+use crate::{Interest, Ready, Stream};
 
-/// A process, which is ready once it has exited.
-type Waitable = Arc<process::Process>;
+/// An event, or a process, which is ready once it has exited.
+type Waitable = Arc<dyn AsHandle + Send + Sync>;
 
 /// `signal.SIGTERM`. Whatever the polite signal's number, what is sent is CTRL_BREAK.
 const STOP_SIGNAL: i32 = 15;
@@ -54,11 +54,9 @@ impl Platform for Os {
     type Command = Command;
     type Handle = background::Handle;
     type Waitable = Waitable;
-    type Waiter = waiter::Waiter;
-    type Doorbell = waiter::Doorbell;
-    type Streams = streams::Streams;
-    type Reader = background::Reader;
-    type Writer = background::Writer;
+    type Bell = bell::Bell;
+    type Doorbell = bell::Doorbell;
+    type Pipe = pipe::Pipe;
     type Terminal = terminal::Terminal;
     type HeldFile = std::fs::File;
     type Machine = machine::Machine;
@@ -94,28 +92,24 @@ impl Platform for Os {
         spawn::spawn(command, request)
     }
 
-    fn pool() -> io::Result<Self::Pool> {
-        pool::Pool::new()
+    fn bell() -> Option<Self::Bell> {
+        bell::Bell::new(false).ok()
     }
 
-    fn spawn_pooled(
-        pool: &Self::Pool,
-        command: Command,
-        request: &Request,
-    ) -> Result<Spawned, SpawnError> {
-        pool.spawn(command, request)
+    fn sleep(interest: &Interest, bell: Option<&Self::Bell>) -> Option<Ready> {
+        Some(bell::sleep(interest, bell))
     }
 
-    fn start_monitor() -> io::Result<()> {
-        monitor::start()
+    fn start_reactor() -> io::Result<()> {
+        reactor::start()
     }
 
-    fn watch(id: u64, alarm: Arc<dyn Alarm>, wakeup: &Wakeup) {
-        monitor::watch(id, alarm, wakeup);
+    fn watch(id: u64, alarm: Arc<dyn Alarm>, interest: &Interest) {
+        reactor::watch(id, alarm, interest);
     }
 
     fn forget(id: u64) {
-        monitor::forget(id);
+        reactor::forget(id);
     }
 
     fn start_thread(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
@@ -132,7 +126,7 @@ impl Platform for Os {
     }
 
     fn doorbell(number: i64) -> io::Result<Self::Doorbell> {
-        waiter::Doorbell::new(number)
+        bell::Doorbell::new(number)
     }
 
     /// There is no fork.

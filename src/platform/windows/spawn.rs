@@ -9,7 +9,7 @@ use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, DETACHED_P
 
 use super::create::Suspended;
 use super::job::Job;
-use super::{Command, Wide, backend, members, monitor, parameters, win32};
+use super::{Command, Wide, backend, members, parameters, reactor, win32};
 use crate::{Capabilities, Containment, Level, Request, SpawnError, Spawned};
 
 /// Finds out with a process that is never let run.
@@ -41,7 +41,7 @@ pub fn spawn(mut command: Command, request: &Request) -> Result<Spawned, SpawnEr
         command.flags |= CREATE_NEW_PROCESS_GROUP;
     }
     command.detach();
-    monitor::start().map_err(at(Stage::Setup))?;
+    reactor::start().map_err(at(Stage::Setup))?;
     let (root, job) = create_in_job(&command).map_err(at(Stage::Exec))?;
     let shortfall = job.as_ref().err().cloned();
     if let (Some(reason), Containment::Tree) = (&shortfall, request.containment) {

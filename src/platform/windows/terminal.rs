@@ -5,7 +5,7 @@
 
 use std::io;
 use std::os::windows::io::AsRawHandle;
-use std::sync::{Mutex, mpsc};
+use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
@@ -15,12 +15,10 @@ use windows_sys::Win32::System::Console::{
 use windows_sys::core::HRESULT;
 
 use super::background::Handle;
-use super::pipe;
-use crate::{Command, InputMode, Pseudoterminal, Writer, lock};
+use super::pipe_thread;
+use crate::{Command, InputMode, Pseudoterminal, lock};
 
 const CTRL_C: u8 = 0x03;
-/// How long `detach` waits for the console's last frame.
-const CLOSING: Duration = Duration::from_secs(2);
 
 /// A console's settings. What it prints and what is typed go through handles of their own.
 pub struct Terminal(Mutex<Option<HPCON>>);
@@ -28,12 +26,13 @@ pub struct Terminal(Mutex<Option<HPCON>>);
 impl Pseudoterminal for Terminal {
     const ENTER: Option<u8> = Some(b'\r');
     const LONGEST_LINE: usize = usize::MAX;
+    const CLOSING: Duration = Duration::from_secs(2);
 
     /// Returns the terminal, a handle for what the command prints, and one for what is typed.
     /// Only the command can turn a console's echo off.
     fn open(rows: u16, cols: u16, _echo: bool) -> io::Result<(Self, Handle, Handle)> {
-        let (keys, typed) = pipe::pair()?;
-        let (printed, screen) = pipe::pair()?;
+        let (keys, typed) = pipe_thread::pair()?;
+        let (printed, screen) = pipe_thread::pair()?;
         let (size, mut console) = (size(rows, cols)?, 0);
         // SAFETY: both handles are open, and the call makes its own copies of them.
         check(unsafe {
@@ -74,7 +73,7 @@ impl Pseudoterminal for Terminal {
     }
 
     /// A console has no end of input. Ctrl+Z is only a habit of some programs.
-    fn end_input(&self, _keyboard: &Writer) -> bool {
+    fn end_input(&self, _press: impl FnOnce(&[u8])) -> bool {
         false
     }
 
@@ -82,18 +81,15 @@ impl Pseudoterminal for Terminal {
     /// an empty tree. Only then does the output reach its end.
     fn detach(&self, tree_is_empty: bool) {
         if tree_is_empty {
-            let _ = self.close().recv_timeout(CLOSING);
+            self.close();
         }
     }
 }
 
 impl Terminal {
-    /// Returns a channel that disconnects when the console has closed.
-    ///
     /// Before Windows 11 24H2, closing blocks until the output has been read.
     /// https://learn.microsoft.com/windows/console/closepseudoconsole
-    fn close(&self) -> mpsc::Receiver<()> {
-        let (closing, closed) = mpsc::channel();
+    fn close(&self) {
         let mut slot = lock(&self.0);
         if let Some(console) = *slot {
             let closer = thread::Builder::new()
@@ -101,12 +97,10 @@ impl Terminal {
                 .spawn(move || {
                     // SAFETY: the console is open, and leaves its slot before the lock is released.
                     unsafe { ClosePseudoConsole(console) };
-                    drop(closing);
                 });
             // With no thread to be had, a later call tries again.
             *slot = closer.is_err().then_some(console);
         }
-        closed
     }
 }
 

@@ -51,10 +51,10 @@ pub fn millis(time: Duration) -> u32 {
         .min(u128::from(u32::MAX - 1)) as u32
 }
 
-/// An event that is not set. Each wait that it ends resets it.
-pub fn event() -> io::Result<OwnedHandle> {
+/// An event that is not set. Each wait that it ends resets it, unless it is `manual`.
+pub fn event(manual: bool) -> io::Result<OwnedHandle> {
     // SAFETY: both pointers may be null, and the call returns a new handle.
-    unsafe { own(CreateEventW(ptr::null(), 0, 0, ptr::null())) }
+    unsafe { own(CreateEventW(ptr::null(), manual.into(), 0, ptr::null())) }
 }
 
 /// Wine's major version, or `None` on Windows.

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 import sys
-import threading
 from collections.abc import Callable, Mapping
 from subprocess import PIPE
 from typing import Any
 
-from ..._native import Goal, Tree
+from ..._native import Tree
 from ..outcome import Outcome
 from . import environment
 from .dialect import Dialect, Request
@@ -18,7 +18,7 @@ from .jobs import JobTable
 from .state import Saved, State, exported
 
 if sys.platform != "win32":
-    from . import desk
+    from . import job_control
 
 _LONGEST_COMMAND = 16 << 20
 _LARGEST_STATE = 64 << 20
@@ -87,8 +87,8 @@ class Call:
         state, functions = self._state, ""
         if sys.platform != "win32":
             is_needed = not self._dialect.names_its_own_jobs or jobs.any_running()
-            if is_needed and desk.may_be_asked(self.text, state.definitions):
-                opened = desk.Desk(jobs, self.files, self._dialect.builtin, self.text)
+            if is_needed and job_control.may_be_asked(self.text, state.definitions):
+                opened = job_control.JobControl(jobs, self.files, self._dialect.builtin, self.text)
                 functions, self._answer = opened.functions, opened.serve
         request = Request(self.command, state, self._inherited, saves, functions)
         args, env, self._state_file = self._dialect.prepare(request, self.files)
@@ -99,12 +99,12 @@ class Call:
     def answer_questions(self) -> None:
         """In a thread also under an event loop, since a job's stop blocks."""
         if self._answer is not None:
-            name, args = "proctree-jobs", [self._has_ended]
-            threading.Thread(target=self._answer, args=args, name=name, daemon=True).start()
+            # Ctrl+C can break a lock inside `Thread.start`.
+            _thread.start_new_thread(self._answer, (self._has_ended,))
 
     def _has_ended(self) -> bool:
         """The removal of its files ends the answers too."""
-        return self.tree is not None and self.tree.reached(Goal.EXITED)
+        return self.tree is not None and self.tree.exited.is_set()
 
     @property
     def has_own_setting(self) -> bool:

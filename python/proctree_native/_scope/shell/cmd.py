@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from .dialect import Launch, Request
+from .dialect import Invocation, Request
 from .files import Files
 from .state import OWN_PREFIX, Saved, State, exported
 
@@ -62,13 +62,13 @@ class Cmd:
         escaped = re.sub(r"[\^&|<>()]", r"^\g<0>", text).replace("%", "%%")
         return f">&2 echo {escaped}\nexit 1"
 
-    def prepare(self, request: Request, files: Files) -> Launch:
+    def prepare(self, request: Request, files: Files) -> Invocation:
         env, command = request.state.environment, request.command
         if not isinstance(command, str):  # No quoting would get every word through a batch file.
             name = command[0]
             if os.path.dirname(name):
                 name = os.path.join(request.state.cwd, name)
-            return Launch([_on_path(name, env.get("PATH", "")), *command[1:]], env, None)
+            return Invocation([_on_path(name, env.get("PATH", "")), *command[1:]], env, None)
 
         if (cwd := request.state.cwd).startswith(("\\\\", "//")):
             # It would run the command in the Windows directory instead.
@@ -89,7 +89,7 @@ class Cmd:
         entry = os.path.join(folder, "runner.cmd" if request.saves else "command.cmd")
         program = f'"{self.program}"'
         line = f'{program} /d /q /s /c ""{entry}" {program if request.saves else ""}"'
-        return Launch(line, env, os.path.join(folder, "state"))
+        return Invocation(line, env, os.path.join(folder, "state"))
 
     def parse(self, written: bytes, before: State) -> Saved:
         text = written.decode("utf-16-le", "surrogatepass")

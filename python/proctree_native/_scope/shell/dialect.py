@@ -19,7 +19,7 @@ class NotLoadedError(Exception):
     """The shell ended while it loaded the state, before it got to the command."""
 
 
-class Launch(NamedTuple):
+class Invocation(NamedTuple):
     args: str | list[str]
     env: Mapping[str, str]
     state_file: str | None
@@ -48,7 +48,7 @@ class Dialect(Protocol):
     def complaint(self, text: str) -> str:
         """A command that prints a line as an error, and fails."""
 
-    def prepare(self, request: Request, files: Files) -> Launch:
+    def prepare(self, request: Request, files: Files) -> Invocation:
         """Write the scripts that run the command."""
 
     def parse(self, written: bytes, before: State) -> Saved:

@@ -10,6 +10,8 @@ import sys
 import tempfile
 from contextlib import suppress
 
+from ..._native import Descriptor
+
 _PREFIX = "proctree-"
 
 if sys.platform == "win32":
@@ -32,9 +34,9 @@ class Files:
     def create(self, path: str, data: bytes) -> None:
         self._files.append(path)
         _outstanding[self] = os.getpid()
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _CAREFULLY, 0o600)
-        with open(descriptor, "wb", buffering=1 << 12) as file:
-            file.write(data)
+        with Descriptor(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _CAREFULLY, 0o600) as file:
+            while data:
+                data = data[os.write(file, data) :]
 
     def create_folder(self) -> str:
         path = self.new_path()
@@ -51,17 +53,11 @@ class Files:
 
     def read(self, path: str, limit: int, folder: int | None = None) -> bytes:
         """Up to `limit` bytes of what the command wrote, or nothing if it is not its own file."""
-        try:
-            descriptor = os.open(path, os.O_RDONLY | _CAREFULLY, dir_fd=folder)
-        except OSError:
-            return b""
-        try:
-            status = os.fstat(descriptor)
-            if not stat.S_ISREG(status.st_mode) or status.st_uid != self._uid():
-                return b""
-            return os.read(descriptor, min(status.st_size, limit))
-        finally:
-            os.close(descriptor)
+        with suppress(OSError), Descriptor(path, os.O_RDONLY | _CAREFULLY, dir_fd=folder) as file:
+            status = os.fstat(file)
+            if stat.S_ISREG(status.st_mode) and status.st_uid == self._uid():
+                return os.read(file, min(status.st_size, limit))
+        return b""
 
     def remove(self) -> None:
         if _outstanding.get(self) != os.getpid():  # A forked copy leaves the owner's alone.

@@ -94,7 +94,7 @@ class JobTable:
         """Stop it with its descendants. A command's last job takes the daemons along too."""
         if self._has_its_tree_alone(job):
             job.tree.stop(grace)
-            job.tree.wait(_native.Goal.STOPPED)
+            job.tree.stopped.wait()
         else:
             for token in job.tokens.values():
                 kill_tree(token, grace)

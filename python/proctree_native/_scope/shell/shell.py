@@ -9,20 +9,19 @@ from functools import partial
 from subprocess import STDOUT
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..._native import Goal, Tree
+from ... import _native
+from ..._native import merged
 from ..._shared.lifecycle import complete
+from ..._shared.running import JobLifecycle
 from ..._shared.waiter import BLOCKING, Waiter
-from ..command import Command
-from ..defaults import check_defaults, merged
-from ..job import AsyncJob, Job
-from ..options import CommandOptions
-from ..outcome import Outcome
-from ..scope import Scope, awaiting
+from ..defaults import check_defaults
+from ..job import AsyncJob, BaseJob, Job, awaiting
+from ..outcome import Outcome, build
 from . import dialect, environment, jobs
+from .background_output import BackgroundOutput
 from .call import Call, checked_command
-from .later import CommandWithLaterOutput, LaterOutput
+from .fair_lock import FairLock
 from .state import State, exported
-from .turns import Turns
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -31,7 +30,8 @@ if TYPE_CHECKING:
     from ..keywords import Keywords
 
 _T = TypeVar("_T")
-_DEFAULTS: Mapping[str, Any] = {"stderr": STDOUT, "plain": True}
+_Job = TypeVar("_Job", bound=BaseJob)
+_DEFAULTS = {"stderr": STDOUT, "plain": True}
 
 
 class Shell:
@@ -42,9 +42,12 @@ class Shell:
     """
 
     def __init__(
-        self, scope: Scope, program: str | os.PathLike[str] | None, defaults: Mapping[str, Any]
+        self,
+        scope: _native.Scope,
+        program: str | os.PathLike[str] | None,
+        defaults: Mapping[str, Any],
     ) -> None:
-        keywords = dict(merged(merged(_DEFAULTS, scope._defaults), _without_program(defaults)))
+        keywords = merged(merged(_DEFAULTS, scope.defaults), _without_program(defaults))
         check_defaults(keywords)
         for name in ("shell", "executable"):  # The scope's are for its own commands.
             keywords.pop(name, None)
@@ -57,9 +60,9 @@ class Shell:
         self._state = State(cwd, exported(self._inherited), keywords.pop("umask", -1))
         self._loadable = self._state
         self._defaults = keywords
-        self._turns = Turns()
+        self._lock = FairLock()
         self._jobs = jobs.JobTable()
-        self._later = LaterOutput()
+        self._background = BackgroundOutput()
 
     @property
     def cwd(self) -> str:
@@ -77,33 +80,32 @@ class Shell:
 
         A command that is stopped leaves the state as it was. A list is one command's exact words.
         """
-        return complete(lambda: self._in_turn(self._run, args, options, BLOCKING))
+        return complete(lambda: self._locked(self._run, args, options, BLOCKING))
 
     async def arun(self, args: Args, **options: Unpack[Keywords]) -> Outcome:
         """`run`, on asyncio or trio. Cancelling it stops that command."""
-        return await self._in_turn(self._run, args, options, awaiting())
+        return await self._locked(self._run, args, options, awaiting())
 
     def start(self, args: Args, **options: Unpack[Keywords]) -> Job:
         """Start a command in the background. It reads the state, and does not change it."""
-        started: list[Command] = []
+        started: list[Job] = []
         try:
-            act = partial(self._start, started)
-            return self._scope._jobs.add(Job(complete(self._in_turn, act, args, options, BLOCKING)))
+            act = partial(self._start, Job, started)
+            return complete(lambda: self._locked(act, args, options, BLOCKING))
         except BaseException as error:
-            for command in started:
-                complete(command.abort_unless, Goal.STOPPED, error)
+            for job in started:
+                complete(job._lifecycle.abort, error)
             raise
 
     async def astart(self, args: Args, **options: Unpack[Keywords]) -> AsyncJob:
         """`start`, on asyncio or trio."""
-        started: list[Command] = []
+        started: list[AsyncJob] = []
         try:
-            act = partial(self._start, started)
-            command = await self._in_turn(act, args, options, awaiting())
-            return self._scope._jobs.add(AsyncJob(command))
+            act = partial(self._start, AsyncJob, started)
+            return await self._locked(act, args, options, awaiting())
         except BaseException as error:
-            for command in started:
-                await command.abort_unless(Goal.STOPPED, error)
+            for job in started:
+                await job._lifecycle.abort(error)
             raise
 
     def read(self) -> str:
@@ -111,31 +113,31 @@ class Shell:
 
         It never waits. The text is grouped by command, and each one's `max_output` bounds its part.
         """
-        return self._later.take()
+        return self._background.take()
 
     def __repr__(self) -> str:
         return f"<Shell {self._dialect.program!r} in {self.cwd!r}>"
 
-    async def _in_turn(
+    async def _locked(
         self,
         act: Callable[[Call, Waiter], Awaitable[_T]],
         args: Args,
         given: Mapping[str, Any],
         waiter: Waiter,
     ) -> _T:
-        self._scope._tree_handle.check_open()
-        self._scope._clean_up()
+        self._scope.check_open()
+        self._scope.prune()
         command = checked_command(args)
         keywords = merged(self._defaults, _without_program(given))
-        ticket = self._turns.ticket(waiter)
+        ticket = self._lock.ticket(waiter)
         try:
             try:
-                await self._turns.enter(ticket)
+                await self._lock.acquire(ticket)
                 return await self._in_directory(act, command, keywords, waiter)
             finally:
-                self._turns.leave(ticket)
-        except BaseException:  # It may have come just as the turn was to be given up.
-            self._turns.leave(ticket)
+                self._lock.release(ticket)
+        except BaseException:  # It may have come just as the lock was to be released.
+            self._lock.release(ticket)
             raise
 
     async def _in_directory(
@@ -159,28 +161,32 @@ class Shell:
 
     async def _run(self, call: Call, waiter: Waiter) -> Outcome:
         args, keywords = call.prepare(self._jobs, saves=True)
-        options = CommandOptions(keywords, is_job=False)
-        command = CommandWithLaterOutput(args, options, self._scope, waiter)
-        command.args = call.command
+        job = self._scope.job(args, keywords, waiter.blocks, of_shell=True)
         call.answer_questions()
-        outcome = await command.run()
-        self._later.follow(command)
-        outcome = self._conclude(call, outcome, command.handle, options.core.grace)
+        await waiter.checkpoint()
+        outcome = build(await JobLifecycle(job, waiter).run(), job.codec, call.command)
+        self._background.follow(job)
+        outcome = self._conclude(call, outcome, job)
         call.files.remove()
         return outcome
 
-    async def _start(self, started: list[Command], call: Call, waiter: Waiter) -> Command:
+    async def _start(
+        self,
+        kind: Callable[[_native.Job, object], _Job],
+        started: list[_Job],
+        call: Call,
+        _: Waiter,
+    ) -> _Job:
         args, keywords = call.prepare(self._jobs, saves=False)
         call.answer_questions()
-        command = Command(args, CommandOptions(keywords, is_job=True), self._scope, waiter)
-        command.args = call.command
-        started.append(command)  # Ctrl+C may land between here and the caller's getting the job.
-        await self._scope._start(command)
-        call.tree = command.handle
-        self._scope._clean_ups[command.handle] = call.files.remove
-        return command
+        handle = self._scope.job(args, keywords, False, in_background=True, of_shell=True)
+        # Ctrl+C may land between here and the caller's getting the job.
+        started.append(job := kind(handle, call.command))
+        await job._start(self._scope, call.files.remove)
+        call.tree = handle
+        return job
 
-    def _conclude(self, call: Call, outcome: Outcome, tree: Tree, grace: float) -> Outcome:
+    def _conclude(self, call: Call, outcome: Outcome, job: _native.Job) -> Outcome:
         saved, problem = None, ""
         if outcome.ended_by == "exit":
             try:
@@ -197,7 +203,7 @@ class Shell:
             # With no word from the shell, as after an `exec`, all that is left is one job.
             whole = [jobs.Listed(list(outcome.left_running), jobs.one_line(call.text))]
             listed = jobs.listed(saved.jobs, call.text) if saved else whole
-            self._jobs.add(listed, tree, outcome.left_running, grace)
+            self._jobs.add(listed, job, outcome.left_running, job.options.grace)
         if saved:
             self._state = saved.state
         if not _can_enter(lost := self.cwd) and self._move_up():

@@ -13,8 +13,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import ClassVar
 
-from . import desk
-from .dialect import Launch, NotLoadedError, Request
+from . import job_control
+from .dialect import Invocation, NotLoadedError, Request
 from .files import Files
 from .state import OWN_PREFIX, Saved, State, Variable
 from .words import NAME, join, quote
@@ -77,7 +77,7 @@ class UnixShell(ABC):
     def complaint(self, text: str) -> str:
         return rf"\{self.builtin} printf '%s\n' {quote(text)} >&2; \{self.builtin} exit 1"
 
-    def prepare(self, request: Request, files: Files) -> Launch:
+    def prepare(self, request: Request, files: Files) -> Invocation:
         state, command, path = request.state, request.command, files.new_path()
         if not isinstance(command, str):
             command = join(command)
@@ -97,7 +97,7 @@ class UnixShell(ABC):
         if request.saves:
             line += f"; {self.last_step}"
         name = os.path.basename(self.program)
-        return Launch([self.program, *self.flags, "-c", line, name], env, path)
+        return Invocation([self.program, *self.flags, "-c", line, name], env, path)
 
     def _start_from(self, state: State, inherited: Mapping[str, str]) -> tuple[dict[str, str], str]:
         """The shell's own environment, and the script that gets from there to `state`."""
@@ -146,7 +146,9 @@ class UnixShell(ABC):
 
 
 def is_our_function(name: str, body: str) -> bool:
-    return name.startswith(OWN_PREFIX) or (name in ("exit", *desk.WORDS) and OWN_PREFIX in body)
+    return name.startswith(OWN_PREFIX) or (
+        name in ("exit", *job_control.WORDS) and OWN_PREFIX in body
+    )
 
 
 @lru_cache(maxsize=1024)

@@ -1,0 +1,41 @@
+//! The few steps of a spawn that only Python can take. The package hands them over at its import.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use pyo3::call::PyCallArgs;
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+
+use crate::stoppable::Stoppable;
+
+static CALLBACKS: OnceLock<Py<PyAny>> = OnceLock::new();
+
+pub fn set(callbacks: Py<PyAny>) {
+    let _ = CALLBACKS.set(callbacks);
+}
+
+/// Calls a function of `_shared/callbacks.py`.
+pub fn call<'py>(
+    py: Python<'py>,
+    name: &str,
+    arguments: impl PyCallArgs<'py>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let missing = || PyRuntimeError::new_err("import proctree_native before its extension");
+    (CALLBACKS.get().ok_or_else(missing)?.bind(py)).call_method1(name, arguments)
+}
+
+/// Warns that a tree is contained less well than is usual. If that raises, nothing is left running.
+pub fn tell_shortfall(py: Python, subject: &Stoppable, level: &str, reason: &str) -> PyResult<()> {
+    (call(py, "warn_of_shortfall", (level, reason)).map(drop))
+        .or_else(|error| subject.hasten(py).and(Err(error)))
+}
+
+pub fn before_spawn(py: Python) -> PyResult<()> {
+    static HAS_SPAWNED: AtomicBool = AtomicBool::new(false);
+    if !HAS_SPAWNED.load(Relaxed) {
+        call(py, "before_first_spawn", ())?;
+        HAS_SPAWNED.store(true, Relaxed);
+    }
+    Ok(())
+}

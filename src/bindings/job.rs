@@ -1,0 +1,262 @@
+//! Python's handle on a job that starts its own command.
+
+use std::sync::{Arc, OnceLock};
+
+use proctree_engine::{self as engine, Bytes, JobGoal, Role, Subject};
+use proctree_platform::Stream;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
+
+use crate::errors::io_error;
+use crate::event::Event;
+use crate::options::Options;
+use crate::owned::Owned;
+use crate::plan::{self, Plan};
+use crate::spill::Spill;
+use crate::tree::Tree;
+use crate::values::{self, Given};
+use crate::{callbacks, report, result};
+
+#[pyclass(frozen, extends = Tree, module = "proctree_native._native")]
+pub struct Job {
+    plan: Py<Plan>,
+    #[pyo3(get)]
+    args: Py<PyAny>,
+    scope: Owned<Arc<engine::Scope>>,
+    /// That of a run, which Python encodes once the keywords are checked.
+    input: OnceLock<Bytes>,
+    /// The job, and where its streams lead.
+    started: Owned<(Arc<engine::Job>, [Stream; 3])>,
+    spill: Spill,
+}
+
+impl Job {
+    pub fn new<'py>(
+        plan: Plan,
+        args: Bound<'py, PyAny>,
+        scope: Option<Arc<engine::Scope>>,
+    ) -> PyResult<Bound<'py, Self>> {
+        let py = args.py();
+        let this = Self {
+            plan: Py::new(py, plan)?,
+            args: args.unbind(),
+            scope: Owned::new(scope),
+            input: OnceLock::new(),
+            started: Owned::new(None),
+            spill: Spill::new(),
+        };
+        Bound::new(py, Tree::new().add_subclass(this))
+    }
+
+    fn owned(&self) -> PyResult<&Arc<engine::Job>> {
+        self.started.get().map(|it| &it.0)
+    }
+
+    fn event(&self, goal: JobGoal) -> PyResult<Event> {
+        Ok(Event::new(self.started.find()?.map(|it| it.0.at(goal))))
+    }
+
+    fn run_to_end<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyTuple>> {
+        let (py, this) = (slf.py(), slf.get());
+        Self::start(slf)?;
+        if this.has_listener() {
+            callbacks::call(py, "deliver", (slf,))?;
+        }
+        let (job, news) = (this.owned()?, this.news()?);
+        while news.wait_for(py, None)? && !job.has_reached(JobGoal::Concluded) {
+            this.spill.take_from(py, job)?;
+            py.check_signals()?;
+        }
+        Self::result(slf)
+    }
+}
+
+#[pymethods]
+impl Job {
+    #[staticmethod]
+    fn of_run<'py>(
+        positional: &Bound<'py, PyTuple>,
+        keywords: &Bound<'py, PyDict>,
+        timeout: Given,
+        blocks: bool,
+    ) -> PyResult<Bound<'py, Self>> {
+        let mut taken = Options::new().take(keywords)?;
+        taken.options.policy.timeout = values::timeout(timeout)?;
+        let scope = taken.scope()?;
+        let plan = Plan::of_run(taken.options, positional, keywords, blocks)?;
+        let args = plan.args(positional.py());
+        Self::new(plan, args, scope)
+    }
+
+    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        visit.call(&self.plan).and(visit.call(&self.args))
+    }
+
+    #[getter]
+    fn codec(&self) -> &Py<PyAny> {
+        &self.plan.get().codec
+    }
+
+    fn set_input(&self, input: &Bound<PyAny>) -> PyResult<()> {
+        plan::bytes(input).map(|input| _ = self.input.set(input))
+    }
+
+    fn start(slf: &Bound<Self>) -> PyResult<()> {
+        let (py, this) = (slf.py(), slf.get());
+        let plan = this.plan.get();
+        let (command, starter) = plan.command(this.args.bind(py))?;
+        let mut task = plan.task.clone();
+        task.input = task.input.or_else(|| this.input.get().cloned());
+        let launch = plan.launch(py, command)?;
+        let (streams, scope) = (launch.streams, this.scope.find()?);
+        Tree::launch(slf.as_super(), starter, |spawn| {
+            let (job, launched) = match scope {
+                Some(scope) => scope.start_job(launch, task, spawn),
+                None => engine::Job::start(launch, task, spawn),
+            }?;
+            this.started.fill((job, streams));
+            Ok(launched)
+        })
+    }
+
+    fn run<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyTuple>> {
+        Self::run_to_end(slf).or_else(|error| {
+            let (py, this, base) = (slf.py(), slf.get(), slf.as_super().as_super().get());
+            this.drop_output();
+            // Its output flows meanwhile, or a clean-up that prints would block.
+            base.abort_and_wait(error.value(py), this.concluded().ok())?;
+            let warned = callbacks::call(py, "warn", (base.warnings(),));
+            warned
+                .inspect_err(|it| it.set_cause(py, Some(error.clone_ref(py))))
+                .and(Err(error))
+        })
+    }
+
+    fn result<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyTuple>> {
+        let (py, this, tree) = (slf.py(), slf.get(), slf.as_super().get());
+        let (job, streams) = this.started.get()?;
+        tree.confirm_start(py)?;
+        let is_background = job.role == Role::Background;
+        let members = is_background.then(|| tree.pids(py)).transpose()?;
+        let mut result = job.result();
+        result.left_running = members.unwrap_or(result.left_running);
+        if !is_background {
+            job.forget_output();
+        }
+        result::fields(py, result, |index, kept| match job.role {
+            Role::Run if streams[index + 1] != Stream::Pipe => Ok(py.None().into_bound(py)),
+            Role::Run => this.spill.whole(py, index, &kept.bytes),
+            _ => result::excerpt(py, kept),
+        })
+    }
+
+    #[getter]
+    fn news(&self) -> PyResult<Event> {
+        self.event(JobGoal::News)
+    }
+
+    #[getter]
+    fn unread(&self) -> PyResult<Event> {
+        self.event(JobGoal::Unread)
+    }
+
+    #[getter]
+    fn concluded(&self) -> PyResult<Event> {
+        self.event(JobGoal::Concluded)
+    }
+
+    #[getter]
+    fn delivered(&self) -> PyResult<Event> {
+        self.event(JobGoal::Delivered)
+    }
+
+    #[getter]
+    fn drained(&self) -> PyResult<Event> {
+        self.event(JobGoal::Drained)
+    }
+
+    #[getter]
+    fn has_listener(&self) -> bool {
+        self.plan.get().on_output.is_some()
+    }
+
+    fn take_news<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyTuple>>> {
+        let job = self.owned()?;
+        if job.role == Role::Run && !job.has_reached(JobGoal::Concluded) {
+            self.spill.take_from(py, job)?;
+        }
+        let news = self.has_listener().then(|| job.take_news()).flatten();
+        (news.map(|(news, is_last)| self.plan.get().piece(py, 0, &news, is_last))).transpose()
+    }
+
+    fn drop_news(&self) {
+        let _ = self.owned().map(|it| it.drop_news());
+    }
+
+    fn drop_output(&self) {
+        let _ = self.owned().map(|it| it.drop_output());
+    }
+
+    #[getter]
+    pub fn owes_delivery(slf: &Bound<Self>) -> bool {
+        let is_delivering = slf
+            .get()
+            .delivered()
+            .and_then(|it| it.is_set())
+            .is_ok_and(|it| !it);
+        slf.get().has_listener() && is_delivering
+            || slf.as_super().as_super().get().has_untold_failure()
+    }
+
+    fn take_unread<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        result::excerpt(py, &self.owned()?.take_unread().map_err(io_error)?)
+    }
+
+    fn output_warnings(&self) -> PyResult<Vec<(&'static str, String)>> {
+        Ok(report::warnings(self.owned()?.output_warnings()))
+    }
+
+    #[getter]
+    fn options(&self) -> Options {
+        let options = self.plan.get().options.clone();
+        Options {
+            options,
+            scope: None,
+        }
+    }
+
+    #[getter]
+    fn takes_input(&self) -> bool {
+        let is_piped = self
+            .started
+            .peek()
+            .is_some_and(|it| it.1[0] == Stream::Pipe);
+        is_piped || self.plan.get().options.pty.is_some()
+    }
+
+    fn write(&self, data: &Bound<PyAny>) -> PyResult<()> {
+        self.owned()?.write(plan::bytes(data)?).map_err(io_error)
+    }
+
+    fn end_input(&self) -> PyResult<()> {
+        self.owned().map(|it| it.end_input())
+    }
+
+    fn type_interrupt(&self) -> PyResult<()> {
+        self.owned().map(|it| it.interrupt())
+    }
+
+    fn resize(&self, rows: u16, cols: u16) -> PyResult<()> {
+        self.owned()?.resize(rows, cols).map_err(io_error)
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        if let Ok(job) = self.owned() {
+            job.drop_output();
+            job.leave_to_reactor();
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! What the owner knows of a tree: the sum of the notices so far.
+
+use std::time::{Duration, Instant};
+
+use proctree_core::{Cause, Failure, Footprint, Notice, Pid, Usage};
+use proctree_platform::Guarantees;
+
+use crate::report::Report;
+
+/// How long a reader waits for end of file once the root has exited and its leftovers stay. One of
+/// them may be passing the root's output on, as in `exec > >(tee log)`.
+const TRAILING_OUTPUT: Duration = Duration::from_millis(200);
+
+/// What can be waited for in a tree. An empty one, or one that failed to start, has reached all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TreeGoal {
+    /// It is known whether the root runs its program.
+    Started,
+    /// The root has exited and, after a kill, the stop has ended.
+    Exited,
+    /// The tree has ended, or is kept or released.
+    Settled,
+    /// No more output is to be waited for: the tree has ended, or the root has exited and its kept
+    /// or released leftovers have had a moment to pass its last output on.
+    Quiet,
+    /// Every stop that was ordered has ended.
+    Stopped,
+    /// No process is left.
+    Empty,
+}
+
+/// The result of an order.
+#[derive(Debug, Default)]
+pub struct Answer {
+    /// A system error code, or zero.
+    pub code: i32,
+    /// The members, if the order asked for them.
+    pub pids: Vec<Pid>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    Live,
+    Kept,
+    Released,
+    Stopping,
+    Ended,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Output {
+    Flowing,
+    Trailing { until: Instant },
+    Quiet,
+}
+
+/// What is known of a tree.
+#[derive(Debug)]
+pub struct Status {
+    /// The root's id, or why it never ran its program.
+    pub start: Option<Result<Pid, Failure>>,
+    /// The root's raw wait status or exit code.
+    pub exit: Option<i32>,
+    /// Why the first stop began.
+    pub cause: Option<Cause>,
+    /// The latest report.
+    pub report: Option<Report>,
+    /// What the tree had used when it was last asked, or when it ended.
+    pub usage: Usage,
+    /// How large it was then.
+    pub footprint: Footprint,
+    /// How the tree is held.
+    pub guarantees: Guarantees,
+    /// The tree is given up.
+    pub released: bool,
+    /// No process is left. Its keeper may still have to exit, or go on to another tree.
+    pub empty: bool,
+    /// The owner has ordered a kill.
+    pub(crate) killed: bool,
+    /// Why the owner ordered its first stop.
+    pub(crate) motive: Option<Cause>,
+    /// A stop has begun with the end of the root's input.
+    pub(crate) input_ended: bool,
+    phase: Phase,
+    output: Output,
+    ordered: u64,
+    answered: u64,
+    /// The orders whose answers someone will collect.
+    awaited: Vec<(u64, Answer)>,
+    next_report: Report,
+    listed: Vec<Pid>,
+}
+
+impl Status {
+    pub(crate) fn new(root: Option<Pid>, guarantees: Guarantees) -> Self {
+        Self {
+            start: root.map(Ok),
+            exit: None,
+            cause: None,
+            report: None,
+            usage: Usage::default(),
+            footprint: Footprint::default(),
+            guarantees,
+            released: false,
+            empty: false,
+            killed: false,
+            motive: None,
+            input_ended: false,
+            phase: Phase::Live,
+            output: Output::Flowing,
+            ordered: 0,
+            answered: 0,
+            awaited: Vec::new(),
+            next_report: Report::default(),
+            listed: Vec::new(),
+        }
+    }
+
+    /// The root's id, while it is not known to have exited.
+    pub fn living_root(&self) -> Option<Pid> {
+        self.start?.ok().filter(|_| self.exit.is_none())
+    }
+
+    /// What ended the command, as an outcome names it.
+    pub fn ended_by(&self) -> &'static str {
+        match self.cause {
+            _ if matches!(self.start, Some(Err(_))) => "error",
+            None | Some(Cause::Leftovers) => "exit",
+            Some(Cause::Order) => "stop",
+            Some(Cause::Timeout) => "timeout",
+            Some(Cause::Idle) => "idle",
+            Some(Cause::Memory) => "memory",
+            Some(Cause::Processes) => "processes",
+            Some(Cause::CpuTime) => "cpu_time",
+        }
+    }
+
+    /// The same word, if it names a limit.
+    fn limit(&self) -> Option<&'static str> {
+        let limits = [Cause::Memory, Cause::Processes, Cause::CpuTime];
+        limits.contains(&self.cause?).then(|| self.ended_by())
+    }
+
+    /// Numbers a new order.
+    pub(crate) fn next_order(&mut self, awaited: bool) -> u64 {
+        self.ordered += 1;
+        if awaited {
+            self.awaited.push((self.ordered, Answer::default()));
+        }
+        self.ordered
+    }
+
+    pub(crate) fn is_answered(&self, order: u64) -> bool {
+        self.empty || self.answered >= order
+    }
+
+    /// The answer to an awaited order. It is empty if the tree ended first.
+    pub(crate) fn take_answer(&mut self, order: u64) -> Answer {
+        let index = self.awaited.iter().position(|(number, _)| *number == order);
+        index.map_or_else(Answer::default, |index| self.awaited.swap_remove(index).1)
+    }
+
+    pub(crate) fn absorb(&mut self, notice: Notice) {
+        match notice {
+            Notice::Started(pid) => _ = self.start.get_or_insert(Ok(pid)),
+            Notice::Failed(failure) => _ = self.start.get_or_insert(Err(failure)),
+            Notice::Exited(status) => _ = self.exit.get_or_insert(status),
+            Notice::Kept => self.phase = Phase::Kept,
+            Notice::Released => (self.phase, self.released) = (Phase::Released, true),
+            Notice::Stopping(cause) => {
+                self.phase = Phase::Stopping;
+                let motive = self.motive.filter(|_| cause == Cause::Order);
+                self.cause.get_or_insert(motive.unwrap_or(cause));
+            }
+            Notice::Entry(pid, name, fate) => self.next_report.add(pid, &name, fate),
+            Notice::Ended(ending) => {
+                self.phase = Phase::Ended;
+                self.empty |= ending.empty;
+                self.next_report.limit = self.limit();
+                let report = std::mem::take(&mut self.next_report);
+                self.report = Some(report.complete(ending, self.guarantees.method));
+            }
+            Notice::Listed(pid) => self.listed.push(pid),
+            Notice::Usage(usage) => self.usage = usage,
+            Notice::Footprint(footprint) => self.footprint = footprint,
+            Notice::Done(code) => {
+                self.answered += 1;
+                let pids = std::mem::take(&mut self.listed);
+                let answered = self.answered;
+                if let Some(slot) = self.awaited.iter_mut().find(|slot| slot.0 == answered) {
+                    slot.1 = Answer { code, pids };
+                }
+            }
+        }
+    }
+
+    /// Lets time pass. Returns whether that has changed anything, and how soon it next will.
+    pub(crate) fn tick(&mut self, now: Instant) -> (bool, Option<Duration>) {
+        let stays = matches!(self.phase, Phase::Kept | Phase::Released) && self.exit.is_some();
+        if self.output == Output::Flowing && stays {
+            let until = now + TRAILING_OUTPUT;
+            self.output = Output::Trailing { until };
+        }
+        let Output::Trailing { until } = self.output else {
+            return (false, None);
+        };
+        let left = until.checked_duration_since(now);
+        if left.is_none() {
+            self.output = Output::Quiet;
+        }
+        (left.is_none(), left)
+    }
+
+    /// Whether the tree has reached `goal`.
+    pub fn has_reached(&self, goal: TreeGoal) -> bool {
+        // A phase says nothing of an order that is still on its way. And a root that failed to
+        // start has no goals of its own: whatever it made is about to be gone.
+        let started = self.start.is_some_and(|it| it.is_ok());
+        let is_in = |phase| started && self.answered == self.ordered && self.phase == phase;
+        let stopped = is_in(Phase::Ended) || is_in(Phase::Released);
+        let settled = stopped || is_in(Phase::Kept);
+        self.empty
+            || match goal {
+                TreeGoal::Started => started,
+                TreeGoal::Exited => self.exit.is_some() && (stopped || !self.killed),
+                TreeGoal::Settled => settled,
+                TreeGoal::Stopped => stopped,
+                TreeGoal::Empty => false,
+                TreeGoal::Quiet => is_in(Phase::Ended) || settled && self.output == Output::Quiet,
+            }
+    }
+}
+
+#[cfg(test)]
+#[path = "../tests/status.rs"]
+mod tests;
