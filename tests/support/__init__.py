@@ -17,7 +17,16 @@ from .leaks import LeakCheck, keepers, open_descriptors, zombies
 from .matrix import LEAK_MATRIX, Case
 from .owners import IS_ROOT, NOBODY, Owner, Owners
 from .terminal import Terminal
-from .waiting import PATIENCE, at_best, in_thread, outlasting_start, promptly, wait_until
+from .waiting import (
+    PATIENCE,
+    Late,
+    at_best,
+    in_thread,
+    in_time,
+    outlasting_start,
+    promptly,
+    wait_until,
+)
 from .witness import Witness, assert_gone, is_running, pids, shell, wait_gone
 
 __all__ = [
@@ -27,6 +36,7 @@ __all__ = [
     "NOBODY",
     "PATIENCE",
     "Case",
+    "Late",
     "LeakCheck",
     "Owner",
     "Owners",
@@ -36,6 +46,7 @@ __all__ = [
     "at_best",
     "family",
     "in_thread",
+    "in_time",
     "is_running",
     "keepers",
     "open_descriptors",

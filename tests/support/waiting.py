@@ -57,12 +57,23 @@ def outlasting_start(witness, attempt, name="child"):
     raise AssertionError(f"{name} never announced")
 
 
-def at_best(attempt, tries=20):
-    """Repeat `attempt()` until its assertions hold, for a promise that has a time limit in it.
+class Late(AssertionError):
+    """A time bound was missed. Never raise it for a result, such as output or an exit code."""
 
-    A busy machine can make any one attempt late. A broken promise makes them all fail.
+
+def in_time(figure, bound):
+    """Raise `Late` unless `figure` is below `bound`. It is a delay, or what grows during one."""
+    if not figure < bound:
+        raise Late(f"{figure} is not below {bound}")
+
+
+def at_best(attempt, tries=20):
+    """Repeat `attempt()` while it raises `Late`, for a promise that has a time limit in it.
+
+    A busy machine can make any one attempt late. A broken promise makes them all late. Any other
+    failure is final, so an attempt asserts its results first and calls `in_time` last.
     """
     for _ in range(tries - 1):
-        with contextlib.suppress(AssertionError):
+        with contextlib.suppress(Late):
             return attempt()
     return attempt()

@@ -1,8 +1,10 @@
 """The owner backs up a keeper that its command has suspended or killed."""
 
+import time
+
 import proctree_native as pt
 import pytest
-from support import at_best, program, shell, wait_gone
+from support import Late, at_best, in_time, program, shell, wait_gone
 from support.driving import each_way
 
 pytestmark = [
@@ -12,25 +14,44 @@ pytestmark = [
 
 # These commands signal their parent, which must never be the test run itself.
 KEPT = {"containment": "tree"}
-LATE = "sleep 0.1; kill -STOP $PPID; echo suspended; sleep 0.7; echo late"
+
+
+def suspender(name):
+    """It notes when it has printed, and again if it still runs 0.7 s later."""
+    note = f'echo >>"$WITNESS_DIR/{name}"'
+    return f"sleep 0.1; kill -STOP $PPID; echo suspended; {note}; sleep 0.7; {note}; sleep 20"
+
+
+def assert_stopped_between_its_notes(witness, name, output):
+    witness.assert_nothing_left()
+    if not witness.notes(name):
+        raise Late("the command had not printed by its timeout")
+    assert output == "suspended\n"
+    if len(witness.notes(name)) > 1:
+        raise Late("the command ran on")
 
 
 @each_way("timeout")
 def test_a_timeout_falls_on_time_though_the_keeper_is_suspended(way, witness):
     def attempt():
-        ending = way.run(LATE, timeout=0.3, grace=0.1, stdout=pt.PIPE, **KEPT)
-        assert (ending.timed_out, ending.stdout) == (True, b"suspended\n")
-        witness.assert_nothing_left()
+        name = next(names)
+        ending = way.run(suspender(name), timeout=0.3, grace=0.1, stdout=pt.PIPE, **KEPT)
+        assert ending.timed_out
+        assert_stopped_between_its_notes(witness, name, ending.stdout.decode())
 
+    names = iter("abcdefgh")
     at_best(attempt, tries=8)
 
 
 def test_an_idle_timeout_does_too(witness):
     def attempt():
+        name = next(names)
         with pt.Scope() as scope:
-            outcome = scope.run(LATE, idle_timeout=0.3, grace=0.1, **KEPT)
-        assert (outcome.ended_by, outcome.stdout) == ("idle", "suspended\n")
+            outcome = scope.run(suspender(name), idle_timeout=0.3, grace=0.1, **KEPT)
+        assert outcome.ended_by == "idle"
+        assert_stopped_between_its_notes(witness, name, outcome.stdout)
 
+    names = iter("abcdefgh")
     at_best(attempt, tries=8)
 
 
@@ -51,7 +72,9 @@ def test_a_scopes_tree_is_stopped_within_a_second_of_its_keepers_death(start, wi
             root = witness.alive(name)
             process.tree.pids()  # Once the keeper answers, it has finished setting itself up.
             root.parent().kill()
-            wait_gone(root, timeout=1)
+            killed = time.monotonic()
+            wait_gone(root)
+            in_time(time.monotonic() - killed, 1)
 
     names = iter("abcde")
     at_best(attempt, tries=5)

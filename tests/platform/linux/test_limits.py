@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import proctree_native as pt
 import psutil
 import pytest
-from support import assert_gone, at_best, namespaces, program, seccomp, wait_until
+from support import assert_gone, at_best, in_time, namespaces, program, seccomp, wait_until
 
 MIB = 1 << 20
 ROOMY = {"max_memory": 1 << 30, "max_processes": 200, "max_cpu_time": 600}
@@ -84,11 +84,13 @@ def test_a_process_that_fills_memory_is_gone_before_a_quarter_more(at_each_level
     def attempt():
         outcome = at_each_level.run(running("hog", "hog", 512), max_memory=256 * MIB)
         assert (outcome.ended_by, outcome.returncode) == ("memory", -9)
-        assert 256 * MIB < outcome.peak < 320 * MIB
-        assert 230 < int((witness.folder / "hog.filled").read_text()) < 310
+        filled = int((witness.folder / "hog.filled").read_text())
+        assert outcome.peak > 256 * MIB and filled > 230
+        witness.assert_nothing_left()
+        in_time(outcome.peak, 320 * MIB)
+        in_time(filled, 310)
 
     at_best(attempt, tries=5)
-    witness.assert_nothing_left()
 
 
 @pytest.mark.parametrize(("limit", "stopped"), [(150, True), (350, False)])
@@ -201,10 +203,11 @@ def test_a_loop_of_sleeps_is_stopped_early(at_each_level, witness):
         loop = "for i in $(seq 600); do sleep 40 & done; wait"
         outcome = at_each_level.run(loop, max_processes=50)
         assert outcome.ended_by == "processes"
-        assert 50 < outcome.killed < 200
+        assert outcome.killed > 50
+        witness.assert_nothing_left()
+        in_time(outcome.killed, 200)
 
     at_best(attempt, tries=5)
-    witness.assert_nothing_left()
 
 
 @pytest.mark.parametrize(
@@ -224,7 +227,8 @@ def test_a_loop_of_short_children_is_stopped_by_their_time(at_each_level):
     def attempt():
         outcome = at_each_level.run("for i in $(seq 50000); do /bin/true; done", max_cpu_time=1)
         assert (outcome.ended_by, outcome.returncode) == ("cpu_time", -15)
-        assert 1 < outcome.cpu_time < 1.5
+        assert outcome.cpu_time > 1
+        in_time(outcome.cpu_time, 1.5)
 
     at_best(attempt, tries=3)
 
