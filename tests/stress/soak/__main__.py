@@ -22,7 +22,7 @@ def soak_one_owner(spawns, seed):
     """The owner is a child, so that it is not the subreaper which catches what it loses."""
     if not (owner := os.fork()):
         try:
-            faulthandler.dump_traceback_later(100 + spawns / 10, exit=True)
+            faulthandler.dump_traceback_later(100 + (mixed.FIRST_SPAWNS + spawns) / 10, exit=True)
             mixed.run(spawns, seed)
             os._exit(0)
         except BaseException:

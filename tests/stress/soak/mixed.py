@@ -17,6 +17,10 @@ THREADS, LOOPS, TASKS = 4, 2, 3
 ROUNDS, WARM_UP = 10, 3
 PATIENCE = 30
 
+#: The interpreter's caches and free lists fill slowly, so even a short soak begins with this many
+#: spawns. They and the first `WARM_UP` rounds are not judged for growth.
+FIRST_SPAWNS = 4000
+
 #: What an owner may grow by after the warm-up, however many trees it starts.
 SLACK = {"resident KiB": 3072, "Python objects": 500}
 
@@ -87,6 +91,7 @@ def run(spawns, seed):
     expected = set(psutil.Process().children(recursive=True))
     began, passed, samples = time.monotonic(), 0, []
     with ThreadPoolExecutor(THREADS + LOOPS + 1) as pool:
+        passed += _round(FIRST_SPAWNS, f"{seed}/first", pool)
         for index in range(ROUNDS):
             passed += _round(len(range(index, spawns, ROUNDS)), f"{seed}/{index}", pool)
             _settle(expected)
