@@ -43,14 +43,18 @@ def scope():
 
 @pytest.fixture(params=["map", "asyncio", "trio"])
 def collect(request, scope):
-    """`list(scope.map(...))`, or the same through `amap`."""
+    """`list(scope.map(...))`, or the same through `amap`. `each` sees the outcomes as they come."""
 
-    def collect(commands, **options):
+    def collect(commands, each=lambda outcome: None, **options):
+        def seen(outcome):
+            each(outcome)
+            return outcome
+
         async def main():
-            return [outcome async for outcome in scope.amap(commands, **options)]
+            return [seen(outcome) async for outcome in scope.amap(commands, **options)]
 
         if request.param == "map":
-            return list(scope.map(commands, **options))
+            return [seen(outcome) for outcome in scope.map(commands, **options)]
         return anyio.run(main, backend=request.param)
 
     return collect
@@ -167,22 +171,76 @@ def test_a_closed_scope_refuses_to_map(scope):
             attempt()
 
 
-def test_an_endless_input_is_read_a_bounded_way_ahead(scope, witness):
-    read = []
+def counted(commands, read):
+    for command in commands:
+        read.append(command)
+        yield command
 
-    def commands():
-        for number in itertools.count():
-            read.append(number)
-            yield python("") if number else program("printer", "wait:go")
 
-    with contextlib.closing(scope.map(commands(), jobs=2)) as outcomes:
+def test_a_slow_first_command_holds_up_no_other(collect, witness):
+    commands = [program("printer", "wait:last"), *["exit 0"] * 20, program("printer", "note:last")]
+    outcomes = collect(commands, jobs=2, timeout=PATIENCE)
+    assert [(it.args, it.ended_by) for it in outcomes] == [(it, "exit") for it in commands]
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+def test_input_is_read_only_while_fewer_than_four_times_jobs_are_unfinished(
+    collect, witness, ordered
+):
+    read, commands = [], [program("gated", number) for number in range(11)]
+    done = in_thread(collect, counted(commands, read), jobs=2, ordered=ordered)
+    try:
+        witness.alive("0")
+        for finished in range(3):
+            witness.alive(str(finished + 1))
+            wait_until(lambda least=8 + finished: len(read) >= least, "the look-ahead")
+            assert (len(witness.running()), len(read)) == (2, 8 + finished)
+            witness.tell(f"{finished + 1}.go")
+    finally:
+        for number in range(11):
+            witness.tell(f"{number}.go")
+        outcomes = done.result(PATIENCE)
+    assert [it.returncode for it in outcomes] == [0] * 11
+
+
+@pytest.mark.unix
+@pytest.mark.slow
+def test_an_endless_input_is_read_ten_thousand_ahead_of_a_slow_command(scope, witness):
+    ahead = [program("gated", "slow"), *[["true"]] * 9998, program("printer", "note:last")]
+    read, endless = [], itertools.chain(ahead, itertools.repeat(["true"]))
+    with contextlib.closing(scope.map(counted(endless, read), jobs=4)) as outcomes:
         assert read == []
         first = in_thread(next, outcomes)
-        wait_until(lambda: len(read) == 8 and len(witness.running()) == 1, "the look-ahead")
-        witness.tell("go")
-        first.result(30)
-        for handed_back, _ in enumerate(itertools.islice(outcomes, 10), 2):
-            assert len(read) <= handed_back + 8
+        try:
+            for count in range(500, 10_001, 500):
+                wait_until(lambda count=count: len(read) >= count, f"{count} commands to be read")
+            witness.wait_for("last")
+            wait_until(lambda: len(witness.running()) == 1, "the others to end")
+            assert len(read) == 10_000
+        finally:
+            witness.tell("slow.go")
+            first.result(PATIENCE)
+        for handed_back, _ in enumerate(itertools.islice(outcomes, 10_010), 2):
+            assert len(read) <= handed_back + 10_000
+        assert handed_back == 10_011
+
+
+def test_no_input_is_read_while_waiting_outcomes_hold_64_mib(collect, witness):
+    size = 2 << 20
+    loud = program("printer", f"1:61*{size}", f"2:62*{size}", "note:printed")
+    read, commands = [], [program("gated", "slow"), *[loud] * 26]
+    done = in_thread(collect, counted(commands, read), jobs=2, max_output=None)
+    try:
+        witness.wait_for("printed", 16)
+        wait_until(
+            lambda: len(witness.notes("printed")) == len(read) - 1 and len(witness.running()) == 1,
+            "all that was read to end",
+        )
+        assert len(read) <= 15 + 8  # At the last read, 15 had finished at most.
+    finally:
+        witness.tell("slow.go")
+        outcomes = done.result(PATIENCE)
+    assert [(len(it.stdout), len(it.stderr)) for it in outcomes[1:]] == [(size, size)] * 26
 
 
 @pytest.mark.unix
@@ -235,6 +293,119 @@ def test_an_exception_from_the_input_stops_what_runs(collect, witness):
     with pytest.raises(LookupError):
         collect(commands(), jobs=2)
     assert_gone(*children)
+
+
+def failing_input(witness, running, ending):
+    """Two slots' worth. That the second sleeper runs shows that all before it have finished."""
+    yield from [printing(0), family(), *map(printing, range(2, 6)), program("sleeper", "second")]
+    yield program("printer", "note:late")
+    running += [witness.alive("child"), witness.alive("second")]
+    if isinstance(ending, Exception):
+        raise ending
+    yield ending
+
+
+def assert_only_the_finished_came_back(outcomes, witness, running):
+    assert [it.stdout for it in outcomes] == list("02345")
+    assert [(it.index, it.ended_by) for it in outcomes] == [(n, "exit") for n in (0, 2, 3, 4, 5)]
+    assert_gone(*running)
+    assert running and not witness.notes("late")
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+@pytest.mark.parametrize(
+    ("ending", "error"),
+    [(LookupError(), LookupError), (["a\0b"], ValueError), ({"cwd": "/"}, TypeError)],
+    ids=["raises", "NUL", "no args"],
+)
+def test_finished_outcomes_come_before_the_inputs_error(collect, witness, ordered, ending, error):
+    outcomes, running = [], []
+    with pytest.raises(error):
+        collect(failing_input(witness, running, ending), outcomes.append, jobs=2, ordered=ordered)
+    assert_only_the_finished_came_back(outcomes, witness, running)
+
+
+@each_loop
+@pytest.mark.parametrize(
+    ("ending", "error"),
+    [(LookupError(), LookupError), (["a\0b"], ValueError)],
+    ids=["raises", "NUL"],
+)
+def test_they_come_before_an_async_inputs_error_too(scope, witness, loop, ending, error):
+    async def commands():
+        for command in failing_input(witness, running, ending):
+            yield command
+
+    async def main():
+        async with contextlib.aclosing(commands()) as source:
+            with pytest.raises(error):
+                async for outcome in scope.amap(source, jobs=2):
+                    outcomes.append(outcome)
+
+    outcomes, running = [], []
+    anyio.run(main, backend=loop)
+    assert_only_the_finished_came_back(outcomes, witness, running)
+
+
+@ways_to_hold
+@pytest.mark.parametrize("ordered", [True, False])
+def test_an_outcomes_index_is_its_commands_place_in_the_input(collect, witness, ordered, how):
+    commands = [program("printer", "wait:last"), ["/no/such/program"], printing(2)]
+    commands.append(program("printer", "note:last"))
+    outcomes = collect(commands, jobs=2, ordered=ordered, **how)
+    assert {it.index: it.args for it in outcomes} == dict(enumerate(commands))
+    assert [it.index for it in outcomes if it.error] == [1]
+    assert [pickle.loads(pickle.dumps(it)).index for it in outcomes] == [
+        it.index for it in outcomes
+    ]
+    assert [it.index for it in collect(["exit 0"])] == [0]
+
+
+def test_other_commands_have_no_index(scope):
+    outcomes = [scope.run("exit 0"), scope.start("exit 0").wait(), anyio.run(scope.arun, "exit 0")]
+    outcomes.append(scope.shell().run("exit 0"))
+    assert [it.index for it in outcomes] == [None] * 4
+
+
+FAILURES = {
+    "exit": {"args": "exit 3"},
+    "timeout": {"args": program("sleeper", "slow"), "timeout": 0.1},
+    "error": {"args": ["/no/such/program"]},
+}
+
+
+@pytest.mark.parametrize("ended_by", FAILURES)
+def test_without_keep_going_a_failure_starts_nothing_more_and_lets_the_rest_finish(
+    collect, witness, ended_by
+):
+    def release_after_the_failure(outcome):
+        if outcome.index == 2:
+            witness.alive("running")
+            witness.tell("running.go")
+
+    first = [program("printer", "wait:running.pid"), program("gated", "running")]
+    late = itertools.repeat(program("printer", "note:late"), 50)
+    commands = itertools.chain(first, [FAILURES[ended_by]], late)
+    outcomes = collect(commands, release_after_the_failure, jobs=2, ordered=False, keep_going=False)
+    assert [(it.index, it.ended_by) for it in outcomes] == [(0, "exit"), (2, ended_by), (1, "exit")]
+    assert (outcomes[-1].returncode, outcomes[-1].stdout.strip()) == (0, "running")
+    assert not witness.notes("late")
+
+
+@ways_to_hold
+def test_without_keep_going_ordered_outcomes_go_on_past_the_failure(collect, witness, how):
+    commands = [program("gated", "failing", 3), program("gated", "running")]
+    commands += [program("printer", "note:late")] * 20
+    in_thread(lambda: (witness.alive("running"), witness.tell("failing.go")))
+    outcomes = collect(
+        commands, lambda _: witness.tell("running.go"), jobs=2, keep_going=False, **how
+    )
+    assert [(it.index, it.returncode) for it in outcomes] == [(0, 3), (1, 0)]
+    assert not witness.notes("late")
+
+
+def test_without_keep_going_all_run_if_none_fails(collect):
+    assert [it.returncode for it in collect(["exit 0"] * 12, jobs=2, keep_going=False)] == [0] * 12
 
 
 def busy():
@@ -493,3 +664,53 @@ with pt.Scope() as scope:
 def test_more_jobs_than_there_are_descriptors_for_wait_their_turn(owners):
     owner = owners.start(FEW_DESCRIPTORS)
     assert owner.finish().strip() == "{None}"
+
+
+SHORT_OF_DESCRIPTORS = """
+import collections, contextlib, errno, os, resource, sys
+import anyio, proctree_native as pt
+from _shortage import only_spare
+form, how, scope = sys.argv[1], eval(sys.argv[2]), pt.Scope()
+
+def tally(commands, **options):
+    async def main():
+        return [it async for it in scope.amap(commands, **options, **how)]
+    if form == "map":
+        outcomes = list(scope.map(commands, **options, **how))
+    else:
+        outcomes = anyio.run(main, backend=form)
+    ends = (errno.errorcode[it.error.errno] if it.error else it.stdout for it in outcomes)
+    print(dict(collections.Counter(ends)))
+"""
+each_form = pytest.mark.parametrize("form", ["map", "asyncio", "trio"])
+HOLDS = ["{}", "dict(containment='group')", "dict(preexec_fn=int)"]
+
+
+@pytest.mark.unix
+@each_form
+@pytest.mark.parametrize(("how", "held"), list(zip(HOLDS, (450, 800, 800), strict=True)))
+def test_a_command_waits_for_descriptors_while_others_run(owners, form, how, held):
+    source = f"""
+resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+held = [os.dup(0) for _ in range({held})]
+tally(["sleep 0.5; cat"] * 200, jobs=128, input="ran")
+"""
+    assert owners.run(SHORT_OF_DESCRIPTORS + source, form, how).strip() == "{'ran': 200}"
+
+
+@pytest.mark.unix
+@each_form
+@pytest.mark.parametrize("how", HOLDS)
+def test_with_none_running_a_want_of_descriptors_is_an_outcome(owners, form, how):
+    source = """
+def commands():
+    stack.enter_context(only_spare(0))
+    yield from ["cat"] * 5
+
+tally(["cat"], input="ran")
+with contextlib.ExitStack() as stack:
+    tally(commands(), jobs=2, input="ran")
+tally(["cat"], input="ran")
+"""
+    lines = owners.run(SHORT_OF_DESCRIPTORS + source, form, how).splitlines()
+    assert lines == ["{'ran': 1}", "{'EMFILE': 5}", "{'ran': 1}"]
