@@ -27,7 +27,8 @@ def test_results_agree(long_way, tmp_path, monkeypatch, no_leaks):
         keywords = {"stdout": stdout, "stderr": stderr, **mode, **next(places), **long_way}
         ours, standard = (module.run(python(SCRIPT), **keywords) for module in (pt, subprocess))
         assert ours.report.clean
-        assert vars(ours) == {**vars(standard), "report": ours.report}, keywords
+        added = {"report": ours.report, "usage": ours.usage}
+        assert vars(ours) == vars(standard) | added, keywords
 
 
 def test_an_unknown_encoding_starts_nothing(tmp_path, no_leaks):
