@@ -1,10 +1,12 @@
 """`main(entry_point, loop, rounds)` has a real timer raise KeyboardInterrupt in each round.
 
 The moments are seeded. After each round the interrupt must have come out of the call, and nothing
-may run. It prints how many rounds were interrupted. Linux only, and it needs the package.
+may run. At the end, no descriptor and no temporary file may be left. It prints how many rounds were
+interrupted. Linux only, and it needs the package and a temporary folder of its own.
 """
 
 import contextlib
+import gc
 import glob
 import importlib
 import os
@@ -12,6 +14,9 @@ import random
 import signal
 import subprocess
 import sys
+import tempfile
+import time
+import traceback
 import warnings
 
 import proctree_native as pt
@@ -71,6 +76,12 @@ def impatient(process):
 
 
 timer, scope = Timer(), pt.Scope()
+shells = {}
+
+
+def arm_at_the_end(*wanted):
+    """An `on_output` for a command whose last act is to print, to reach what a call does last."""
+    return lambda _: timer.arm(*wanted)
 
 
 def blocking_run():
@@ -163,6 +174,49 @@ def blocking_end_of_a_scope():
         timer.arm()
 
 
+def blocking_map():
+    timer.arm()
+    list(scope.map([["true"], SLEEP, SLEEP, SLEEP], jobs=2, input="x"))
+
+
+def blocking_map_to_its_end():
+    timer.arm()
+    list(scope.map([["true"], ["/no/such/program"], SLEEP], jobs=2, timeout=0.001))
+
+
+def blocking_shell_run():
+    timer.arm()
+    shells["bash"].run(SLEEP)
+
+
+def blocking_shell_run_to_its_end():
+    shells["bash"].run("echo", on_output=arm_at_the_end())
+
+
+def blocking_shell_start():
+    timer.arm(in_the_call)
+    job = shells["bash"].start(SLEEP)
+    timer.disarm()
+    job.stop()
+
+
+def blocking_shell_that_waits_for_its_own_job():
+    timer.arm()
+    shells["sh"].run("sleep 90 & jobs; wait %1")
+
+
+def blocking_shell_that_lists_jobs_to_its_end():
+    shells["sh"].run("jobs; echo", on_output=arm_at_the_end())
+
+
+def blocking_shell_that_waits_for_an_earlier_job():
+    with pt.Scope(grace=0) as own:
+        shell = own.shell()
+        shell.run("sleep 90 >/dev/null 2>&1 &")
+        timer.arm()
+        shell.run("jobs; wait %1")
+
+
 def blocking_kill_tree():
     with subprocess.Popen(SLEEP) as stranger:
         try:
@@ -236,6 +290,24 @@ async def async_any_end_of_a_scope():
         timer.arm(in_our_part_of_the_task)
 
 
+async def async_any_map():
+    commands = [["true"], SLEEP, SLEEP]
+    async with contextlib.aclosing(scope.amap(commands, jobs=2, timeout=0.002)) as outcomes:
+        timer.arm(in_our_part_of_the_task)
+        async for _ in outcomes:
+            pass
+        timer.disarm()
+
+
+async def async_any_shell_run():
+    timer.arm(in_our_part_of_the_task)
+    await shells["bash"].arun(SLEEP, timeout=0.002)
+
+
+async def async_any_shell_run_to_its_end():
+    await shells["sh"].arun("jobs; echo", on_output=arm_at_the_end(in_our_part_of_the_task))
+
+
 def entry_points():
     """Those with "any" in their name run on trio too."""
     return [name for name in globals() if name.startswith(("blocking_", "async_"))]
@@ -260,7 +332,52 @@ def running():
     return below_keepers + [name for name in ours.values() if name == "sleep"]
 
 
+def holdings():
+    """The open descriptors, each with its target, and the temporary files."""
+    found = set(os.listdir(tempfile.gettempdir()))
+    for number in os.listdir("/proc/self/fd"):
+        with contextlib.suppress(OSError):
+            found.add(f"{number} -> {os.readlink(f'/proc/self/fd/{number}')}")
+    return found
+
+
+def places(error):
+    """The lines of the package and of `subprocess` that an interrupt came through, last first."""
+    frames = reversed(traceback.extract_tb(error.__traceback__))
+    known = [it for it in frames if it.filename.startswith((PACKAGE, subprocess.__file__))]
+    return [f"{it.filename.removeprefix(PACKAGE)}:{it.lineno} {it.name}" for it in known]
+
+
+class Ledger:
+    """What each round has left open or on disk, with the place of that round's interrupt."""
+
+    def __init__(self):
+        self._before, self._left = holdings(), {}
+
+    def update(self, where=()):
+        self._left = {it: self._left.get(it, where) for it in holdings() - self._before}
+
+    def leaks(self):
+        """The standard `Popen` loses its pipes to an interrupt in its own code, as without us."""
+        gc.collect()
+        self.update()
+        return [
+            f"{held}, after an interrupt at {' < '.join(where[:3]) or 'no known place'}"
+            for held, where in self._left.items()
+            if not ("pipe:" in held and where and where[0].startswith(subprocess.__file__))
+        ]
+
+    async def verify(self, is_async):
+        deadline = time.monotonic() + 10
+        while self.leaks() and time.monotonic() < deadline:
+            await sys.modules["anyio"].sleep(0.01) if is_async else time.sleep(0.01)
+        assert not (leaks := self.leaks()), "\n".join(["left behind:", *leaks])
+
+
 async def storm(entry_point, rounds):
+    if is_async := entry_point.__name__.startswith("async_"):
+        await scope.arun(["true"])  # A loop's wake-up socket lasts as long as the loop.
+    ledger = Ledger()
     errors, lost = [], []  # A kept traceback must not be what keeps a tree alive, or stops it.
     sys.unraisablehook = lambda unraisable: lost.append(unraisable.object)
     for number in range(rounds):
@@ -276,7 +393,12 @@ async def storm(entry_point, rounds):
         if left := running():
             raise AssertionError(f"round {number} left {left}") from (errors or [None])[-1]
         assert came_out == timer.fired, f"round {number} lost its interrupt in {lost}"
+        ledger.update(places(errors[-1]) if came_out else ())
     print(len(errors))
+    errors.clear()  # A handle that a traceback holds may keep its pipes.
+    for shell in shells.values():  # A job's files last until the next call.
+        assert shell.run("echo usable").stdout == "usable\n"
+    await ledger.verify(is_async)
 
 
 def main(name, loop, rounds):
@@ -285,6 +407,11 @@ def main(name, loop, rounds):
     entry_point = globals()[name]
     # Python's imports do not survive an interrupt, so those that come at first use come now.
     pt.run(["true"], input=b"", **PIPES), scope.run(["true"], pty=True), pt.kill_tree
+    # So does what stays open for good.
+    scope.start(SLEEP).stop(), list(scope.map([["true"]])), pt.run(["true"], containment="group")
+    for program in ("bash", "sh") if "shell" in name else ():
+        shells[program] = scope.shell(program, grace=0)
+        shells[program].run("jobs")
     if loop == "none":
         with contextlib.suppress(StopIteration):
             storm(entry_point, int(rounds)).send(None)

@@ -1,6 +1,7 @@
 """A real timer raises KeyboardInterrupt at seeded random moments of every entry point.
 
-The interrupt always reaches the caller, and by then nothing runs. For a longer run:
+The interrupt always reaches the caller, and by then nothing runs. No descriptor and no temporary
+file is left either. For a longer run:
 
     INTERRUPTS=3000 pytest tests/stress/test_interrupts.py
 """
@@ -25,9 +26,11 @@ def cases():
 
 
 @pytest.mark.parametrize(("entry_point", "loop"), list(cases()))
-def test_an_interrupt_at_any_moment_is_raised_and_leaves_nothing(owners, entry_point, loop):
+def test_an_interrupt_at_any_moment_is_raised_and_leaves_nothing(
+    owners, tmp_path, entry_point, loop
+):
     if loop != "none":
         pytest.importorskip(loop)
     source = "import sys, interrupt_storm; interrupt_storm.main(*sys.argv[1:])"
-    owner = owners.start(source, entry_point, loop, ROUNDS)
+    owner = owners.start(source, entry_point, loop, ROUNDS, env={"TMPDIR": str(tmp_path)})
     assert int(owner.finish(timeout=60 + ROUNDS / 10)) > 0
