@@ -29,8 +29,10 @@ from .measure import Benchmark, hold
 
 _ALL: list[Benchmark] = [
     spawning.short_commands,
+    spawning.usual_calls,
     spawning.another_user,
     concurrency.throughput,
+    concurrency.captured_tasks,
     concurrency.stalls,
     mapping.batches,
     mapping.checksums,

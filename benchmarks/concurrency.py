@@ -8,6 +8,7 @@ from typing import Any
 
 import anyio
 import processkit
+import proctree_native as pt
 from proctree_native import asyncio as pt_asyncio
 
 from . import peers, stage
@@ -16,22 +17,23 @@ from .stage import TRUE
 
 AT_ONCE = 32
 ON_UVLOOP = f"{OURS} on uvloop"
+ARUN = f"{OURS}, scope.arun"
 
 
-async def _each(count: int, work: Callable[[int], Awaitable[object]]) -> None:
+async def _each(count: int, work: Callable[[int], Awaitable[object]], at_once: int) -> None:
     numbers = iter(range(count))
 
     async def worker() -> None:
         for number in numbers:
             await work(number)
 
-    await asyncio.gather(*(worker() for _ in range(AT_ONCE)))
+    await asyncio.gather(*(worker() for _ in range(at_once)))
 
 
 def _rate(name: str, work: Callable[[], Awaitable[object]], count: int = 640) -> Trial:
     async def main() -> float:
         start = time.perf_counter()
-        await _each(count, lambda _: work())
+        await _each(count, lambda _: work(), AT_ONCE)
         return count / (time.perf_counter() - start)
 
     return lambda: peers.on_loop_of(name, main())
@@ -56,7 +58,8 @@ def throughput() -> Iterator[Contest]:
         f"short commands, {AT_ONCE} at a time",
         "a second",
         {name: _rate(name, work) for name, work in works.items()},
-        [Target(name, at_least=bound) for name, bound in bounds.items()],
+        [Target(name, at_least=bound) for name, bound in bounds.items()]
+        + [Target("uvloop", at_least=1.0, subject=ON_UVLOOP)],
         rounds=15,
     )
     small = _rate(OURS, ours)
@@ -66,6 +69,33 @@ def throughput() -> Iterator[Contest]:
         {OURS: stage.under(stage.large_heap, small), "a small owner": small},
         [Target("a small owner", at_least=0.9)],
         rounds=11,
+    )
+
+
+def captured_tasks() -> Iterator[Contest]:
+    count, at_once = 400, 4
+
+    async def ours() -> None:
+        async with pt.Scope() as scope:
+            await _each(count, lambda _: scope.arun([TRUE]), at_once)
+
+    async def communicate(_: int) -> None:
+        process = await asyncio.create_subprocess_exec(TRUE, stdout=pt.PIPE, stderr=pt.PIPE)
+        await process.communicate()
+
+    async def timed(work: Callable[[], Awaitable[None]]) -> float:
+        start = time.perf_counter()
+        await work()
+        return (time.perf_counter() - start) / count * 1e6
+
+    def trial(work: Callable[[], Awaitable[None]]) -> Trial:
+        return lambda: peers.on_loop_of("uvloop", timed(work))
+
+    yield Contest(
+        f"/bin/true with capture, {at_once} at a time on uvloop",
+        "µs each",
+        {ARUN: trial(ours), "uvloop": trial(partial(_each, count, communicate, at_once))},
+        [Target("uvloop", 1.0, subject=ARUN)],
     )
 
 

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -96,7 +97,7 @@ def _floor(count: int) -> None:
 def batches() -> Iterator[Contest]:
     count = 600
     commands = [[TRUE]] * count  # As the floor's. With an argument, it would load a locale.
-    bounds = {"floor": 1.1, "subprocess from threads": 0.75, "uvloop": 0.9, f"xargs -P{JOBS}": 0.85}
+    bounds = {"floor": 1.2, "subprocess from threads": 0.75, "uvloop": 0.9, f"xargs -P{JOBS}": 0.85}
     works: dict[str, Callable[[], object]] = {"floor": partial(_floor, count)}
     works |= {name: partial(_JOBS[name], commands) for name in (MAP, AMAP, *list(bounds)[1:])}
     yield Contest(
@@ -105,6 +106,19 @@ def batches() -> Iterator[Contest]:
         {name: partial(_each, work, count) for name, work in works.items()},
         [Target(name, bound, subject=MAP) for name, bound in bounds.items()],
     )
+    yield Contest(
+        "the owner's processor time in that map",
+        "µs each",
+        {MAP: partial(_processor_time_each, works[MAP], count)},
+        [Target(None, 71.5, subject=MAP)],
+    )
+
+
+def _processor_time_each(work: Callable[[], object], count: int) -> float:
+    """That of all the owner's threads, without its keepers and commands."""
+    start = time.process_time()
+    work()
+    return (time.process_time() - start) / count * 1e6
 
 
 def _each(work: Callable[[], object], count: int) -> float:

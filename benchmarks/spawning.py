@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from .measure import OURS, Contest, Target, microseconds
 from .stage import TRUE
 
 GROUP = f'{OURS}, containment="group"'
+SCOPE = f"{OURS}, scope.run"
 
 
 def short_commands() -> Iterator[Contest]:
@@ -28,21 +30,40 @@ def short_commands() -> Iterator[Contest]:
             GROUP: microseconds(lambda: pt.run([TRUE], containment="group"), 100),
             "processkit-py": microseconds(lambda: processkit.Command(TRUE).exit_code(), 30),
         },
-        [Target("subprocess", 1.1), Target("floor", 1.2), Target("floor", 1.05, subject=GROUP)],
+        [Target("subprocess", 1.08), Target("floor", 1.2), Target("floor", 1.05, subject=GROUP)],
         rounds=41,
     )
-    bounded: dict[str, Any] = {"capture_output": True, "timeout": 10}
+    bounded: dict[str, Any] = {"capture_output": True, "timeout": 9}
+    with pt.Scope() as scope:
+        yield Contest(
+            "/bin/true with capture and a timeout",
+            "µs",
+            {
+                "subprocess": microseconds(lambda: subprocess.run([TRUE], **bounded), 100),
+                OURS: microseconds(lambda: pt.run([TRUE], **bounded), 100),
+                SCOPE: microseconds(lambda: scope.run([TRUE], timeout=9), 100),
+                "processkit-py": microseconds(
+                    lambda: processkit.Command(TRUE).timeout(9).output_bytes(), 30
+                ),
+            },
+            [Target("subprocess", 0.95), Target("subprocess", 1.0, subject=SCOPE)],
+            rounds=41,
+        )
+
+
+def usual_calls() -> Iterator[Contest]:
+    command = ["git", "--version"]
+    usual: dict[str, Any] = {"env": {**os.environ, "LC_ALL": "C"}, "cwd": tempfile.gettempdir()}
+    usual |= {"text": True, "capture_output": True, "timeout": 9}
+    assert pt.run(command, **usual).stdout == subprocess.check_output(command, text=True)
     yield Contest(
-        "/bin/true with capture and a timeout",
+        "git --version by name, with env, cwd, text, capture and a timeout",
         "µs",
         {
-            "subprocess": microseconds(lambda: subprocess.run([TRUE], **bounded), 100),
-            OURS: microseconds(lambda: pt.run([TRUE], **bounded), 100),
-            "processkit-py": microseconds(
-                lambda: processkit.Command(TRUE).timeout(10).output_bytes(), 30
-            ),
+            "subprocess": microseconds(lambda: subprocess.run(command, **usual), 50),
+            OURS: microseconds(lambda: pt.run(command, **usual), 50),
         },
-        [Target("subprocess", 0.9)],
+        [Target("subprocess", 0.97)],
         rounds=41,
     )
 
