@@ -8,12 +8,12 @@
 
 extern crate alloc;
 
-mod ledger;
 mod life;
 mod limits;
 mod members;
 mod message;
 mod process_info;
+mod signal_log;
 mod supervisor;
 mod token;
 pub mod tracked;

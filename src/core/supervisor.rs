@@ -4,9 +4,9 @@ use alloc::vec::Vec;
 use core::mem::discriminant;
 use core::time::Duration;
 
-use crate::ledger::Ledger;
 use crate::life::{Event, Life};
 use crate::limits::{LimitWatch, Meter};
+use crate::signal_log::SignalLog;
 use crate::{Cause, Delivery, Ending, Leftovers, Member, Members, Notice, Order, Policy};
 use crate::{Footprint, Reach, Signal, Stop};
 
@@ -28,7 +28,7 @@ pub struct Supervisor<M> {
     members: M,
     policy: Policy,
     life: Life,
-    ledger: Ledger,
+    signal_log: SignalLog,
     /// Only for a tree that has limits.
     watch: Option<LimitWatch>,
     timeout_at: Option<Duration>,
@@ -57,7 +57,7 @@ impl<M: Members> Supervisor<M> {
             members,
             policy,
             life: Life::Running,
-            ledger: Ledger::default(),
+            signal_log: SignalLog::default(),
             sweep_at: None,
             pause: FIRST_PAUSE,
             unchecked: false,
@@ -333,7 +333,7 @@ impl<M: Members> Supervisor<M> {
     /// Asks every member, unless one has heard already. Returns whether anyone can hear.
     fn ask_all(&mut self, signal: Signal) -> bool {
         let members = self.members.list(Reach::Full);
-        members.iter().any(|it| self.ledger.was_asked(&it.info))
+        members.iter().any(|it| self.signal_log.was_asked(&it.info))
             || self.ask(members, signal, false) != Some(false)
     }
 
@@ -345,12 +345,12 @@ impl<M: Members> Supervisor<M> {
         // kernel would end it with SIGHUP before its handler ran.
         let suspended = members.iter().filter(|member| member.info.suspended);
         for member in suspended.chain(members.iter().filter(|member| !member.info.suspended)) {
-            let delivery = if member.nested || !again && self.ledger.was_asked(&member.info) {
+            let delivery = if member.nested || !again && self.signal_log.was_asked(&member.info) {
                 Delivery::Sent
             } else {
                 self.members.signal(member, signal)
             };
-            self.ledger.asked(&member.info, delivery);
+            self.signal_log.asked(&member.info, delivery);
             if delivery != Delivery::Gone {
                 heard = heard.max(Some(delivery == Delivery::Sent));
             }
@@ -367,11 +367,11 @@ impl<M: Members> Supervisor<M> {
             .list(if thorough { Reach::Full } else { Reach::Quick });
         let (mut refused, mut new) = (0, false);
         for member in &members {
-            if self.ledger.was_killed(&member.info) {
+            if self.signal_log.was_killed(&member.info) {
                 continue;
             }
             let delivery = self.members.signal(member, Signal::Kill);
-            self.ledger.killed(&member.info, delivery);
+            self.signal_log.killed(&member.info, delivery);
             match delivery {
                 Delivery::Refused(_) => refused += 1,
                 Delivery::Sent | Delivery::Gone => new = true,
@@ -396,7 +396,7 @@ impl<M: Members> Supervisor<M> {
         } else {
             self.members.list(Reach::Full)
         };
-        let signalled = self.ledger.report(&mut alive, out);
+        let signalled = self.signal_log.report(&mut alive, out);
         self.tell_usage(false, out);
         out(Notice::Ended(Ending {
             empty,

@@ -1,7 +1,7 @@
 //! The keeper: a small program between an owner and a root, which outlives the owner.
 //!
 //! The owner links this crate too, for the code that runs between a clone and an exec
-//! ([`launch`], [`root`]) and for the system calls in [`os`].
+//! ([`start`], [`root`]) and for the system calls in [`os`].
 
 #![cfg(unix)]
 #![cfg_attr(not(test), no_std)]
@@ -11,10 +11,10 @@ extern crate alloc;
 pub mod args;
 pub mod baseline;
 pub mod copies;
-pub mod launch;
 pub mod os;
 pub mod root;
 pub mod serve;
 mod session;
+pub mod start;
 pub mod switch_user;
 mod tracked;

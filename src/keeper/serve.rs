@@ -38,12 +38,12 @@ pub struct Woken {
 
 /// Keeps the tree until it is empty and the owner knows.
 pub fn run(args: &KeeperArgs) {
-    settle(args);
+    detach(args);
     os::keep(args);
 }
 
 /// Lets go of all that the keeper still has from the owner.
-pub(crate) fn settle(args: &KeeperArgs) {
+pub(crate) fn detach(args: &KeeperArgs) {
     os::name_self();
     os::close_all_but(0, &[&[args.channel], &[args.start]]);
     // Holding the owner's directory would keep its file system busy.

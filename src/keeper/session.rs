@@ -2,7 +2,7 @@
 //!
 //! gVisor freezes, with all that runs in it, if a process calls `setsid` while a child shares its
 //! group and that group is orphaned, as a session leader's is (google/gvisor#14534). So the two
-//! are in different groups for that call. Like a launch, this makes raw system calls only.
+//! are in different groups for that call. Like a keeper's start, this makes raw system calls only.
 
 use proctree_core::Pid;
 use rustix::io::{Errno, Result};

@@ -19,7 +19,7 @@ pub fn refusal(code: i32) -> PyErr {
         platform::NO_SUCH_SIGNAL => PyValueError::new_err(
             "Unsupported signal: Windows has only SIGTERM, CTRL_BREAK_EVENT and CTRL_C_EVENT",
         ),
-        platform::OUT_OF_EARSHOT => {
+        platform::NO_CONSOLE_EVENT => {
             let text = "a console event cannot reach the process, or not without reaching others: \
                         start the command with creationflags=CREATE_NEW_PROCESS_GROUP, on this \
                         process's console, or use stop()";

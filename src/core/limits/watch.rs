@@ -71,7 +71,7 @@ pub(crate) struct LimitWatch {
     look_at: Duration,
     audit_at: Duration,
     stirred_at: Duration,
-    censuses_owed: u8,
+    censuses_due: u8,
     glances: Budget,
     censuses: Budget,
     weighings: Budget,
@@ -119,7 +119,7 @@ impl LimitWatch {
         }
         self.glance(members, audit);
         let mut crowded = false;
-        if audit || self.censuses_owed > 0 && self.censuses.ready_at() <= now {
+        if audit || self.censuses_due > 0 && self.censuses.ready_at() <= now {
             crowded = self.census(members);
         }
         let heavy = self.is_too_heavy(members);
@@ -144,7 +144,7 @@ impl LimitWatch {
             return;
         }
         if stirred {
-            (self.stirred_at, self.censuses_owed) = (now, 2);
+            (self.stirred_at, self.censuses_due) = (now, 2);
         }
         let rest = if stirred { REST } else { IDLE_REST };
         self.glances
@@ -165,9 +165,9 @@ impl LimitWatch {
         self.meter.enrol(&listing, gauge);
         self.cpu_time = self.cpu_time.max(self.meter.time_seen());
         let is_recent = now < self.stirred_at + SETTLING;
-        self.censuses_owed = self.censuses_owed.saturating_sub(1).max(is_recent.into());
+        self.censuses_due = self.censuses_due.saturating_sub(1).max(is_recent.into());
         if self.meter.glance(gauge, self.limits.memory.is_some(), now) {
-            (self.stirred_at, self.censuses_owed, self.weighed.stale) = (now, 2, true);
+            (self.stirred_at, self.censuses_due, self.weighed.stale) = (now, 2, true);
         }
         if let Some(limit) = self.limits.memory {
             self.meter.make_expendable(gauge);

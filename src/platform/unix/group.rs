@@ -14,7 +14,7 @@ use rustix::io::Errno;
 use rustix::process::{self, WaitIdOptions};
 
 use super::descriptor::{CheckedFd, Waitable};
-use super::start::{LaunchMemory, PEEK};
+use super::start::{PEEK, SpawnMemory};
 use super::system::Child;
 use crate::{Backend, Guarantees, Level, LocalMembers, Out, Wakeup};
 
@@ -32,7 +32,7 @@ pub(super) struct Group {
     exited: Option<Usage>,
     reaped: bool,
     /// A member from the last listing. While it lives, there is no need for another.
-    witness: Option<ProcessInfo>,
+    known_member: Option<ProcessInfo>,
     lost: bool,
     pause: Duration,
 }
@@ -45,7 +45,7 @@ impl Group {
             attended,
             exited: None,
             reaped: false,
-            witness: None,
+            known_member: None,
             lost: false,
             pause: FIRST_PAUSE,
         }
@@ -98,7 +98,7 @@ impl Group {
             };
             os::info(info.pid).is_ok_and(same)
         };
-        self.witness.is_some_and(is_member) || !self.list(Reach::Full).is_empty()
+        self.known_member.is_some_and(is_member) || !self.list(Reach::Full).is_empty()
     }
 }
 
@@ -144,7 +144,7 @@ impl Members for Group {
             infos.clear();
         }
         infos.sort_unstable_by_key(|info| (info.birth, info.pid));
-        self.witness = infos.first().copied();
+        self.known_member = infos.first().copied();
         if self.exited.is_none() {
             infos.insert(
                 0,
@@ -190,7 +190,7 @@ impl Members for Group {
     }
 
     fn usage(&mut self) -> Usage {
-        let none_left = self.exited.is_some() && self.witness.is_none();
+        let none_left = self.exited.is_some() && self.known_member.is_none();
         let living = if none_left {
             Vec::new()
         } else {
@@ -237,14 +237,14 @@ pub(super) struct Direct {
     supervisor: Supervisor<Group>,
     start: Option<Waitable>,
     /// The root may be running in this.
-    memory: Option<Arc<dyn LaunchMemory>>,
+    memory: Option<Arc<dyn SpawnMemory>>,
 }
 
 impl Direct {
     pub fn new(
         supervisor: Supervisor<Group>,
         start: CheckedFd,
-        memory: Arc<dyn LaunchMemory>,
+        memory: Arc<dyn SpawnMemory>,
     ) -> Self {
         Self {
             supervisor,

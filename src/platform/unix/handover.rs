@@ -51,7 +51,7 @@ fn await_either(fds: [BorrowedFd; 2]) -> Result<usize> {
 }
 
 impl Handover {
-    /// Gives one for `command` and the launch's `own` descriptors, with the socket that listens, if
+    /// Gives one for `command` and the keeper's `own` descriptors, with the socket that listens, if
     /// it pays. A new descriptor gets the lowest free number, so a high one tells of many.
     pub fn new(command: &Command, own: [RawFd; 2]) -> Option<(Self, OwnedFd)> {
         let movable = command.settings.stdio.into_iter().flatten().chain(own);

@@ -12,7 +12,7 @@ use rustix::process::WaitIdOptions;
 use super::descriptor::Waitable;
 use super::program;
 use super::rescue::Walk;
-use super::start::LaunchMemory;
+use super::start::SpawnMemory;
 use super::system::{Child, QUIET_SEND};
 use crate::{Backend, Guarantees, Level, Out, Wakeup};
 
@@ -29,7 +29,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
 /// keeper exits when its tree is empty, as any other does.
 pub(super) trait Lease: Send {
     /// The keeper, its channel, and where it names the root.
-    fn keeper(&self) -> (Arc<Child>, Waitable, Arc<dyn LaunchMemory>);
+    fn keeper(&self) -> (Arc<Child>, Waitable, Arc<dyn SpawnMemory>);
 
     /// The tree is empty, and so is the channel.
     fn give_back(self: Box<Self>);
@@ -47,8 +47,8 @@ pub(super) struct KeeperClient {
     unanswered: VecDeque<Order>,
     unsent: Vec<u8>,
     /// The keeper and the root may be running in this.
-    memory: Option<Arc<dyn LaunchMemory>>,
-    /// The root's id and latest possible birth, from the launch memory.
+    memory: Option<Arc<dyn SpawnMemory>>,
+    /// The root's id and latest possible birth, from the spawn memory.
     root: Option<(i32, u64)>,
     level: Level,
     policy: Policy,
@@ -79,7 +79,7 @@ impl KeeperClient {
     pub fn new(
         keeper: Arc<Child>,
         channel: Waitable,
-        memory: Arc<dyn LaunchMemory>,
+        memory: Arc<dyn SpawnMemory>,
         level: Level,
         policy: Policy,
     ) -> Self {
@@ -220,7 +220,7 @@ impl KeeperClient {
         self.lease.is_some() && ended && self.unanswered.is_empty() && self.retired.is_none()
     }
 
-    /// Drops the launch memory, unless a child may still be running in it.
+    /// Drops the spawn memory, unless a child may still be running in it.
     fn abandon_memory(&mut self) {
         std::mem::forget(self.memory.take().filter(|memory| memory.is_run_in()));
     }
@@ -363,7 +363,7 @@ impl Backend for KeeperClient {
 
 impl Drop for KeeperClient {
     fn drop(&mut self) {
-        // Only a panic drops a backend early. The children may still be running in the launch memory.
+        // Only a panic drops a backend early. The children may still be running in the spawn memory.
         self.abandon_memory();
         // Not before now, when nobody watches the channel for this tree any more.
         if let Some(lease) = self.lease.take().filter(|_| self.finished) {

@@ -10,9 +10,9 @@ use std::sync::{Arc, Mutex, mpsc};
 use proctree_core::{Pid, Policy};
 use proctree_keeper::args::KeeperArgs;
 use proctree_keeper::baseline::Baseline;
-use proctree_keeper::launch::Handshake;
-use proctree_keeper::os::reusable::mailbox::{Letter, Mailbox};
+use proctree_keeper::os::reusable::mailbox::{Mailbox, SharedCommand};
 use proctree_keeper::os::{self, CloneOptions, Stack, passing, reusable, shield};
+use proctree_keeper::start::Handshake;
 use rustix::fs::MemfdFlags;
 use rustix::io::{Errno, FdFlags, Result, retry_on_intr};
 use rustix::net::Shutdown;
@@ -23,7 +23,7 @@ use super::descriptor::{CheckedFd, Waitable, above_stdio};
 use super::keeper_client::{KeeperClient, Lease};
 use super::pool::Limits;
 use super::program::{self, Found};
-use super::start::{Blocked, LaunchMemory};
+use super::start::{Blocked, SpawnMemory};
 use super::system::{self, Child};
 use super::{Command, fork};
 use crate::{Containment, Level, Request, Spawned, lock};
@@ -36,7 +36,7 @@ struct Shared {
     idle: Mutex<Option<Vec<Reusable>>>,
     /// Asks the pool's own thread for a new keeper. A child inherits the priority, the processors
     /// and the sandbox of the thread that makes it, and only that one has the caller's.
-    births: mpsc::Sender<(Policy, mpsc::Sender<Result<Reusable>>)>,
+    requests: mpsc::Sender<(Policy, mpsc::Sender<Result<Reusable>>)>,
     generation: u64,
 }
 
@@ -50,7 +50,7 @@ struct Reusable {
     intake: CheckedFd,
 }
 
-impl LaunchMemory for Mailbox {
+impl SpawnMemory for Mailbox {
     fn handshake(&self) -> &Handshake {
         Mailbox::handshake(self)
     }
@@ -62,10 +62,10 @@ impl LaunchMemory for Mailbox {
 
 impl Keepers {
     pub fn new(limits: Limits) -> io::Result<Self> {
-        let (births, wanted) = mpsc::channel();
+        let (requests, wanted) = mpsc::channel();
         let shared = Shared {
             idle: Mutex::new(Some(Vec::new())),
-            births,
+            requests,
             generation: fork::generation(),
         };
         start_thread("proctree-pool", move || {
@@ -92,7 +92,7 @@ impl Keepers {
         let (numbers, sources): (Vec<_>, Vec<_>) = given_descriptors(command).into_iter().unzip();
         let descriptors = [command.baseline.directory?].into_iter().chain(sources);
         let descriptors: Vec<_> = descriptors.map(borrow).collect();
-        let letter = Letter {
+        let shared = SharedCommand {
             policy: request.policy,
             announce: !request.attended,
             umask: settings.umask,
@@ -105,7 +105,7 @@ impl Keepers {
         let idle = lock(&self.0.idle).as_mut().and_then(Vec::pop);
         let is_new = idle.is_none();
         let reusable = idle.or_else(|| self.0.new_keeper(request.policy))?;
-        if let Err(error) = reusable.send(&letter, &descriptors) {
+        if let Err(error) = reusable.send(&shared, &descriptors) {
             match error {
                 Errno::TOOBIG => self.0.take_back(reusable),
                 _ => reusable.dismiss().reap(),
@@ -142,7 +142,7 @@ impl Drop for Keepers {
 impl Shared {
     fn new_keeper(&self, policy: Policy) -> Option<Reusable> {
         let (answer, answered) = mpsc::channel();
-        self.births.send((policy, answer)).ok()?;
+        self.requests.send((policy, answer)).ok()?;
         answered.recv().ok()?.ok()
     }
 
@@ -183,7 +183,7 @@ fn given_descriptors(command: &Command) -> Vec<(RawFd, RawFd)> {
 
 /// What a keeper is made from. The owner is suspended for as long as it is in use.
 #[derive(Clone, Copy)]
-struct Birth<'a> {
+struct ReusableSpec<'a> {
     args: KeeperArgs,
     file: RawFd,
     baseline: &'a Baseline,
@@ -191,20 +191,20 @@ struct Birth<'a> {
     second_stack: &'a Stack,
 }
 
-extern "C" fn run_keeper(birth: *const c_void) -> ! {
-    // SAFETY: the parent passes a birth, and is suspended until this executes or exits.
-    let birth = unsafe { &*birth.cast::<Birth>() };
-    reusable::launch(&birth.args, birth.file, birth.baseline)
+extern "C" fn run_keeper(spec: *const c_void) -> ! {
+    // SAFETY: the parent passes a spec, and is suspended until this executes or exits.
+    let spec = unsafe { &*spec.cast::<ReusableSpec>() };
+    reusable::start(&spec.args, spec.file, spec.baseline)
 }
 
-extern "C" fn run_shield(birth: *const c_void) -> ! {
+extern "C" fn run_shield(spec: *const c_void) -> ! {
     // SAFETY: as in `run_keeper`.
-    let mut birth = unsafe { *birth.cast::<Birth>() };
-    shield::launch(&{ birth.args }, birth.file, |shield| {
-        birth.args.owner = shield;
-        let (stack, birth) = (birth.second_stack.top(), (&raw const birth).cast());
+    let mut spec = unsafe { *spec.cast::<ReusableSpec>() };
+    shield::start(&{ spec.args }, spec.file, |shield| {
+        spec.args.owner = shield;
+        let (stack, spec) = (spec.second_stack.top(), (&raw const spec).cast());
         // SAFETY: signals are still blocked, and this is suspended while the keeper uses the two.
-        unsafe { os::clone_shared(run_keeper, birth, stack, CloneOptions::SUSPEND, None) }
+        unsafe { os::clone_shared(run_keeper, spec, stack, CloneOptions::SUSPEND, None) }
     })
 }
 
@@ -227,7 +227,7 @@ impl Reusable {
         drop(memory);
         let (channel, theirs) = CheckedFd::private(system::socket_pair)?;
         let theirs = above_stdio(theirs)?;
-        let birth = Birth {
+        let spec = ReusableSpec {
             args: KeeperArgs {
                 owner: os::pid(),
                 root: Pid::MAX,
@@ -248,11 +248,11 @@ impl Reusable {
         };
         let (stack, _blocked) = (Stack::new()?, Blocked::new()?);
         // SAFETY: signals are blocked, both entries make raw system calls only, and this thread is
-        // suspended for as long as they use `birth` and the stacks.
+        // suspended for as long as they use `spec` and the stacks.
         let child = unsafe {
             Child::share(
                 entry,
-                (&raw const birth).cast(),
+                (&raw const spec).cast(),
                 &stack,
                 CloneOptions::SUSPEND,
             )
@@ -267,9 +267,9 @@ impl Reusable {
     }
 
     /// Hands a command to this keeper, which is idle.
-    fn send(&self, letter: &Letter, descriptors: &[BorrowedFd]) -> Result<()> {
+    fn send(&self, shared: &SharedCommand, descriptors: &[BorrowedFd]) -> Result<()> {
         // SAFETY: an idle keeper reads nothing, and only the holder of this value writes.
-        if !unsafe { self.mailbox.write(letter) } {
+        if !unsafe { self.mailbox.write(shared) } {
             return Err(Errno::TOOBIG);
         }
         passing::send(self.sender.get().ok_or(Errno::BADF)?, descriptors)
@@ -307,7 +307,7 @@ struct Leased {
 }
 
 impl Lease for Leased {
-    fn keeper(&self) -> (Arc<Child>, Waitable, Arc<dyn LaunchMemory>) {
+    fn keeper(&self) -> (Arc<Child>, Waitable, Arc<dyn SpawnMemory>) {
         let Reusable {
             process,
             channel,
@@ -326,13 +326,13 @@ impl Lease for Leased {
         let intake = self.reusable.intake.get().filter(|_| !self.is_new)?;
         passing::receive(intake, |fd| untaken.push(fd)).ok()?;
         // SAFETY: only the holder of the keeper writes, and that is this value.
-        let letter = unsafe { self.reusable.mailbox.read() }?;
-        if untaken.len() != letter.numbers.len() + 1 {
+        let shared = unsafe { self.reusable.mailbox.read() }?;
+        if untaken.len() != shared.numbers.len() + 1 {
             return None;
         }
-        let new = self.shared.new_keeper(letter.policy)?;
+        let new = self.shared.new_keeper(shared.policy)?;
         let untaken: Vec<_> = untaken.iter().map(AsFd::as_fd).collect();
-        if new.send(&letter, &untaken).is_err() {
+        if new.send(&shared, &untaken).is_err() {
             new.dismiss().reap();
             return None;
         }

@@ -13,9 +13,9 @@ use std::time::{Duration, Instant};
 use proctree_core::{Failure, Pid, Stage};
 use proctree_keeper::args::KeeperArgs;
 use proctree_keeper::copies::Copies;
-use proctree_keeper::launch::{Handshake, Launch};
 use proctree_keeper::os::{self, Mask};
 use proctree_keeper::root::{Hook, RootSpec, Strings, at, fail};
+use proctree_keeper::start::{Handshake, KeeperSpec};
 use rustix::io::{Errno, Result};
 use rustix::process::WaitIdOptions;
 
@@ -51,7 +51,7 @@ impl Drop for Blocked {
 }
 
 /// What a keeper and its root leave for the owner. It must outlive their execs.
-pub(super) trait LaunchMemory: Send + Sync {
+pub(super) trait SpawnMemory: Send + Sync {
     fn handshake(&self) -> &Handshake;
 
     /// Whether a child may run in this very memory, and not only in a mapping of its own.
@@ -60,7 +60,7 @@ pub(super) trait LaunchMemory: Send + Sync {
     }
 }
 
-impl LaunchMemory for Mapped<Handshake> {
+impl SpawnMemory for Mapped<Handshake> {
     fn handshake(&self) -> &Handshake {
         self
     }
@@ -143,16 +143,16 @@ fn become_root(spec: &RootSpec, hook: Option<&dyn Hook>) -> ! {
 }
 
 /// The owner's new child, and what it and its own children have yet to do.
-struct Born {
+struct NewChild {
     child: Child,
-    memory: Arc<dyn LaunchMemory>,
+    memory: Arc<dyn SpawnMemory>,
     /// How many processes have copies of the owner's descriptors to close.
     copiers: u32,
 }
 
-impl Born {
+impl NewChild {
     /// Waits until the copies are closed, unless the caller is going to wait for much more.
-    fn finish(self, request: &Request, has_hook: bool) -> (Child, Arc<dyn LaunchMemory>) {
+    fn finish(self, request: &Request, has_hook: bool) -> (Child, Arc<dyn SpawnMemory>) {
         // A hook may take any time. Otherwise only a process that somebody has suspended does.
         const HOOK_PATIENCE: Duration = Duration::from_millis(100);
         const PATIENCE: Duration = Duration::from_secs(5);
@@ -196,7 +196,7 @@ pub(super) fn with_keeper(
         let command = match hook {
             // A tracked root needs memory of its own for its tag.
             None if args.adopts => match shared::with_keeper(command, args, keeper, blocked.0)? {
-                Ok(born) => return Ok((born, channel)),
+                Ok(child) => return Ok((child, channel)),
                 Err(command) => command,
             },
             _ => command,
@@ -214,14 +214,14 @@ pub(super) fn with_keeper(
         };
         // Each closes its copies after its own fork, since the host's fork handlers may use them.
         let (pid, copiers) = shared::fork_keeper(&args, keeper, &copies, |owner| {
-            let launch = Launch {
+            let spec = KeeperSpec {
                 spec: image.spec(blocked.0),
                 args: KeeperArgs { owner, ..args },
                 keeper,
                 has_handlers: true,
                 handshake: handshake.handshake(),
             };
-            launch.run(|held| {
+            spec.run(|held| {
                 let root = fork(|| {
                     forked.close_copies(&held.descriptors());
                     held.run(Some(&forked))
@@ -230,15 +230,15 @@ pub(super) fn with_keeper(
                 root
             })
         })?;
-        let born = Born {
+        let child = NewChild {
             child: Child::forked(pid),
             memory: Arc::new(handshake),
             copiers: copiers + 1,
         };
-        Ok((born, channel))
+        Ok((child, channel))
     };
-    let (born, channel) = start().map_err(at(Stage::Setup))?;
-    let (keeper, memory) = born.finish(request, hook.is_some());
+    let (child, channel) = start().map_err(at(Stage::Setup))?;
+    let (keeper, memory) = child.finish(request, hook.is_some());
     Ok(KeeperClient::new(
         Arc::new(keeper),
         Arc::new(channel),
@@ -253,7 +253,7 @@ pub(super) fn direct(
     mut command: Command,
     request: &Request,
     hook: Option<&dyn Hook>,
-) -> std::result::Result<(Child, CheckedFd, Arc<dyn LaunchMemory>), Failure> {
+) -> std::result::Result<(Child, CheckedFd, Arc<dyn SpawnMemory>), Failure> {
     let awaited = !request.attended;
     let start = || {
         let switcher = match command.changes_identity().then(program::find).transpose()? {
@@ -268,7 +268,7 @@ pub(super) fn direct(
             command.settings.process_group = command.settings.process_group.or(lead.then_some(0));
             let switcher = switcher.as_ref().map(|file| file.number());
             match shared::direct(command, theirs.as_raw_fd(), switcher, blocked.0, awaited)? {
-                Ok(born) => return Ok((born, report)),
+                Ok(child) => return Ok((child, report)),
                 Err(unused) => command = unused,
             }
         }
@@ -284,15 +284,15 @@ pub(super) fn direct(
             forked.close_copies(&[]);
             become_root(&image.spec(blocked.0), Some(&forked))
         })?;
-        let born = Born {
+        let child = NewChild {
             child: Child::forked(pid),
             memory: Arc::new(handshake),
             copiers: 1,
         };
-        Ok((born, report))
+        Ok((child, report))
     };
-    let (born, report) = start().map_err(at(Stage::Setup))?;
-    let (child, memory) = born.finish(request, hook.is_some());
+    let (child, report) = start().map_err(at(Stage::Setup))?;
+    let (child, memory) = child.finish(request, hook.is_some());
     Ok((child, report, memory))
 }
 

@@ -9,14 +9,14 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use proctree_core::Pid;
 use proctree_keeper::args::KeeperArgs;
 use proctree_keeper::copies::Copies;
-use proctree_keeper::launch::{Handshake, Launch, WaitingRoot};
 use proctree_keeper::os::{self, CloneOptions, Mask, Stack, shield};
+use proctree_keeper::start::{Handshake, KeeperSpec, WaitingRoot};
 use rustix::process::WaitIdOptions;
 
 use super::super::command::{Command, Image};
 use super::super::handover::Handover;
 use super::super::system::{Child, needs_shield};
-use super::{Born, LaunchMemory, become_root, fork};
+use super::{NewChild, SpawnMemory, become_root, fork};
 
 /// What was started, or the command back if it needs a real fork.
 type Attempt<T> = rustix::io::Result<Result<T, Command>>;
@@ -63,7 +63,7 @@ impl SharedMemory {
     }
 }
 
-impl LaunchMemory for SharedMemory {
+impl SpawnMemory for SharedMemory {
     fn handshake(&self) -> &Handshake {
         &self.handshake
     }
@@ -79,15 +79,15 @@ struct DirectMemory {
     stack: Stack,
 }
 
-impl LaunchMemory for DirectMemory {
+impl SpawnMemory for DirectMemory {
     fn handshake(&self) -> &Handshake {
         &self.handshake
     }
 }
 
 /// In shared memory the first process closes its copies before it makes another.
-fn born(child: Child, memory: Arc<dyn LaunchMemory>) -> Born {
-    Born {
+fn new_child(child: Child, memory: Arc<dyn SpawnMemory>) -> NewChild {
+    NewChild {
         child,
         memory,
         copiers: 1,
@@ -103,16 +103,16 @@ fn can_switch_user() -> bool {
 extern "C" fn run_shield(shared: *const c_void) -> ! {
     // SAFETY: as in `run_keeper`, and `with_keeper` is suspended until this executes or exits.
     let memory = unsafe { &*shared.cast::<SharedMemory>() };
-    shield::launch(&memory.args, memory.keeper, |shield| {
+    shield::start(&memory.args, memory.keeper, |shield| {
         memory.parent.store(shield, Release);
         let stack = memory.keeper_stack.top();
-        // SAFETY: signals are still blocked, and the launch memory keeps the stack, which is the keeper's.
+        // SAFETY: signals are still blocked, and the spawn memory keeps the stack, which is the keeper's.
         unsafe { os::clone_shared(run_keeper, shared, stack, CloneOptions::default(), None) }
     })
 }
 
 extern "C" fn run_keeper(memory: *const c_void) -> ! {
-    // SAFETY: `with_keeper` passes its launch memory, which its backend keeps until both children have left it.
+    // SAFETY: `with_keeper` passes its spawn memory, which its backend keeps until both children have left it.
     let memory = unsafe { &*memory.cast::<SharedMemory>() };
     if memory
         .handover
@@ -124,7 +124,7 @@ extern "C" fn run_keeper(memory: *const c_void) -> ! {
     // Closed before the next clone, an owner's many descriptors are not copied a second time.
     let closed = memory.args.announce.then_some(&memory.handshake.closed);
     memory.image.copies(closed).close(&[memory.keeper]);
-    let launch = Launch {
+    let spec = KeeperSpec {
         spec: memory.image.spec(memory.mask),
         args: KeeperArgs {
             owner: memory.parent.load(Acquire),
@@ -134,10 +134,10 @@ extern "C" fn run_keeper(memory: *const c_void) -> ! {
         has_handlers: !os::clones_clear_handlers(),
         handshake: &memory.handshake,
     };
-    launch.run(|held| {
+    spec.run(|held| {
         let held = std::ptr::from_ref(held).cast();
         // SAFETY: signals are still blocked, and the stack is the root's alone. `held` is on the
-        // keeper's stack, in a frame that is never left, and the launch memory keeps both stacks.
+        // keeper's stack, in a frame that is never left, and the spawn memory keeps both stacks.
         unsafe {
             os::clone_shared(
                 run_held_root,
@@ -156,7 +156,7 @@ extern "C" fn run_held_root(held: *const c_void) -> ! {
 }
 
 extern "C" fn run_direct_root(memory: *const c_void) -> ! {
-    // SAFETY: `direct` passes its launch memory, which its backend keeps until this has left it.
+    // SAFETY: `direct` passes its spawn memory, which its backend keeps until this has left it.
     let memory = unsafe { &*memory.cast::<DirectMemory>() };
     let closed = memory.awaited.then_some(&memory.handshake.closed);
     memory.image.copies(closed).close(&[]);
@@ -167,19 +167,24 @@ extern "C" fn run_direct_root(memory: *const c_void) -> ! {
     become_root(&spec, None)
 }
 
-/// The caller keeps the launch memory until both the keeper and the root have executed or exited.
-pub fn with_keeper(command: Command, args: KeeperArgs, keeper: RawFd, mask: Mask) -> Attempt<Born> {
+/// The caller keeps the spawn memory until both the keeper and the root have executed or exited.
+pub fn with_keeper(
+    command: Command,
+    args: KeeperArgs,
+    keeper: RawFd,
+    mask: Mask,
+) -> Attempt<NewChild> {
     if command.changes_identity() && !can_switch_user() {
         return Ok(Err(command));
     }
     if !needs_shield()
-        && let Some(born) = with_handover(&command, args, keeper, mask)?
+        && let Some(child) = with_handover(&command, args, keeper, mask)?
     {
-        return Ok(Ok(born));
+        return Ok(Ok(child));
     }
     let memory = Arc::new(SharedMemory::new(command, args, keeper, mask)?);
     let shared = Arc::as_ptr(&memory).cast();
-    // SAFETY: signals are blocked, both entries make raw system calls only, and the launch memory,
+    // SAFETY: signals are blocked, both entries make raw system calls only, and the spawn memory,
     // which holds the stacks and all that the children read, goes to a caller that keeps it. This
     // thread is suspended for as long as a shield uses its own stack.
     let child = unsafe {
@@ -196,7 +201,7 @@ pub fn with_keeper(command: Command, args: KeeperArgs, keeper: RawFd, mask: Mask
         }
     };
     Ok(match child? {
-        Some(child) => Ok(born(child, memory)),
+        Some(child) => Ok(new_child(child, memory)),
         None => Err(memory.image.command.clone()),
     })
 }
@@ -207,7 +212,7 @@ fn with_handover(
     args: KeeperArgs,
     keeper: RawFd,
     mask: Mask,
-) -> rustix::io::Result<Option<Born>> {
+) -> rustix::io::Result<Option<NewChild>> {
     let Some((handover, listener)) = Handover::new(command, [args.channel, keeper]) else {
         return Ok(None);
     };
@@ -223,7 +228,7 @@ fn with_handover(
         ..USUAL
     };
     let (shared, stack) = (Arc::as_ptr(&memory).cast(), &memory.keeper_stack);
-    // SAFETY: as in `with_keeper`. The launch memory is dropped here only once the child is dead.
+    // SAFETY: as in `with_keeper`. The spawn memory is dropped here only once the child is dead.
     let Ok(Some(child)) = (unsafe { Child::share(run_keeper, shared, stack, options) }) else {
         return Ok(None);
     };
@@ -232,7 +237,7 @@ fn with_handover(
         let _ = child.wait(WaitIdOptions::EXITED);
         return Ok(None);
     }
-    Ok(Some(born(child, memory)))
+    Ok(Some(new_child(child, memory)))
 }
 
 /// Forks a keeper, behind a shield if need be. It calls `keep` with the id of its parent.
@@ -253,17 +258,17 @@ pub fn fork_keeper(
         ..*copies
     };
     let create = |shield| fork(|| keep(shield)).inspect(|_| copies.close(&[file]));
-    Ok((fork(|| shield::launch(args, file, create))?, 2))
+    Ok((fork(|| shield::start(args, file, create))?, 2))
 }
 
-/// The caller keeps the launch memory until the root has executed or exited.
+/// The caller keeps the spawn memory until the root has executed or exited.
 pub fn direct(
     command: Command,
     report: RawFd,
     switcher: Option<RawFd>,
     mask: Mask,
     awaited: bool,
-) -> Attempt<Born> {
+) -> Attempt<NewChild> {
     if command.changes_identity() && !(switcher.is_some() && can_switch_user()) {
         return Ok(Err(command));
     }
@@ -275,11 +280,11 @@ pub fn direct(
         stack: Stack::new()?,
     });
     let shared = Arc::as_ptr(&memory).cast();
-    // SAFETY: signals are blocked, the root makes raw system calls only, and the launch memory,
+    // SAFETY: signals are blocked, the root makes raw system calls only, and the spawn memory,
     // which holds its stack and all that it reads, goes to a caller that keeps it.
     let child = unsafe { Child::share(run_direct_root, shared, &memory.stack, USUAL) };
     Ok(match child? {
-        Some(child) => Ok(born(child, memory)),
+        Some(child) => Ok(new_child(child, memory)),
         None => Err(memory.image.command.clone()),
     })
 }

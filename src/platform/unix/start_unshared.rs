@@ -8,11 +8,11 @@ use proctree_keeper::copies::Copies;
 use proctree_keeper::os::Mask;
 
 use super::super::command::Command;
-use super::Born;
+use super::NewChild;
 
 type Attempt<T> = rustix::io::Result<Result<T, Command>>;
 
-pub fn with_keeper(command: Command, _: KeeperArgs, _: RawFd, _: Mask) -> Attempt<Born> {
+pub fn with_keeper(command: Command, _: KeeperArgs, _: RawFd, _: Mask) -> Attempt<NewChild> {
     Ok(Err(command))
 }
 
@@ -25,6 +25,6 @@ pub fn fork_keeper(
     Ok((super::fork(|| keep(args.owner))?, 1))
 }
 
-pub fn direct(command: Command, _: RawFd, _: Option<RawFd>, _: Mask, _: bool) -> Attempt<Born> {
+pub fn direct(command: Command, _: RawFd, _: Option<RawFd>, _: Mask, _: bool) -> Attempt<NewChild> {
     Ok(Err(command))
 }

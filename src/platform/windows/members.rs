@@ -15,13 +15,13 @@ use super::{STOP_SIGNAL, Waitable, console, parameters, win32};
 use crate::{Guarantees, Level, LocalMembers};
 
 /// The refusal of a console event that could not arrive.
-pub const OUT_OF_EARSHOT: i32 = ERROR_NOT_SUPPORTED as i32;
+pub const NO_CONSOLE_EVENT: i32 = ERROR_NOT_SUPPORTED as i32;
 /// The refusal of a signal that means nothing on Windows.
 pub const NO_SUCH_SIGNAL: i32 = ERROR_INVALID_SIGNAL_NUMBER as i32;
 
 /// The standard library's `send_signal` takes this for `TerminateProcess`.
 const SIGTERM: i32 = STOP_SIGNAL;
-const UNREACHABLE: Delivery = Delivery::Refused(OUT_OF_EARSHOT);
+const UNREACHABLE: Delivery = Delivery::Refused(NO_CONSOLE_EVENT);
 /// How often to look at a tree that has no member to wait for.
 const POLL: Duration = Duration::from_millis(50);
 
@@ -83,7 +83,7 @@ impl JobMembers {
     /// `start /b` and the like give a member a group of its own. If only such members are left, the
     /// console accepts an event for the root's group and gives it to nobody
     /// (`ServerGenerateConsoleCtrlEvent` in microsoft/terminal).
-    fn audience(&self) -> Vec<u32> {
+    fn receivers(&self) -> Vec<u32> {
         let mut attached = if self.leads_group {
             console::attached()
         } else {
@@ -106,14 +106,14 @@ impl JobMembers {
     /// An event goes to the whole group, so one serves every member of a listing.
     fn send_event(&mut self, event: u32, pid: u32) -> Delivery {
         if !self.heard_lately {
-            let audience = self.audience();
-            if !audience.contains(&pid) {
+            let receivers = self.receivers();
+            if !receivers.contains(&pid) {
                 return UNREACHABLE;
             }
             if let Err(error) = console::send(event, self.root.pid) {
                 return refused(&error);
             }
-            (self.heard, self.heard_lately) = (audience, true);
+            (self.heard, self.heard_lately) = (receivers, true);
         }
         if self.heard.contains(&pid) {
             Delivery::Sent

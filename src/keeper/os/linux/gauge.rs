@@ -8,7 +8,7 @@ use proctree_core::{Gauge, Name, Pid, ProcessInfo, Resident, Weight};
 use rustix::fs::{Access, OFlags};
 use rustix::io::{Errno, Result, retry_on_intr};
 
-use super::lineage::{Heritage, heritage};
+use super::lineage::{AnonymousMemory, anonymous_memory};
 use super::procfs;
 
 /// The most keepers that stand in a row: a shield, and the keeper behind it.
@@ -26,9 +26,13 @@ pub fn cannot_measure(memory: bool) -> Option<&'static str> {
 }
 
 /// What can be known of a process that has no [`Counts`]. Since Linux 4.14, it has exited.
-fn without_counts(pid: Pid) -> Option<Heritage> {
+fn without_counts(pid: Pid) -> Option<AnonymousMemory> {
     let is_modern = rustix::fs::access(c"/proc/self/smaps_rollup", Access::EXISTS).is_ok();
-    if is_modern { None } else { heritage(pid) }
+    if is_modern {
+        None
+    } else {
+        anonymous_memory(pid)
+    }
 }
 
 /// The bytes on the line `name: 123 kB` of `text`.

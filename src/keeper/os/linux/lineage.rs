@@ -15,7 +15,7 @@ use super::procfs;
 const CHUNK: u64 = 2 << 20;
 
 /// A process's anonymous memory, and the exec that it descends from.
-pub(super) struct Heritage {
+pub(super) struct AnonymousMemory {
     pub lineage: u64,
     pub anonymous: u64,
 }
@@ -33,7 +33,7 @@ fn owners() -> Vec<Option<u64>> {
 }
 
 /// Nothing for a process that is gone, or that still has the owner's memory or a copy of it.
-pub(super) fn heritage(pid: Pid) -> Option<Heritage> {
+pub(super) fn anonymous_memory(pid: Pid) -> Option<AnonymousMemory> {
     // In this order, an exec between the two reads cannot make old pages count as new ones.
     let lineage = lineage(pid).filter(|&it| !owners().contains(&Some(it)))?;
     let anonymous = with_file(pid, b"smaps", |text| {
@@ -41,7 +41,7 @@ pub(super) fn heritage(pid: Pid) -> Option<Heritage> {
         let sizes = lines.filter_map(|line| parse_size(line, "Anonymous"));
         sizes.map(|size| size.saturating_sub(CHUNK)).sum()
     });
-    Some(Heritage {
+    Some(AnonymousMemory {
         lineage,
         anonymous: anonymous.ok()?,
     })

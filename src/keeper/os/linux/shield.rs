@@ -21,10 +21,10 @@ use crate::serve::WaitFor;
 /// keeper.
 pub const FLAG: &CStr = c"--shield";
 
-/// Becomes a shield. Like a launch, this makes raw system calls only, with all signals blocked.
+/// Becomes a shield. Like a keeper's start, this makes raw system calls only, with all signals blocked.
 ///
 /// `create` is given the shield's id, makes the keeper, and returns its id.
-pub fn launch(args: &KeeperArgs, file: RawFd, create: impl FnOnce(Pid) -> Result<Pid>) -> ! {
+pub fn start(args: &KeeperArgs, file: RawFd, create: impl FnOnce(Pid) -> Result<Pid>) -> ! {
     let root = create(super::pid());
     let root = root.unwrap_or_else(|error| fail(args.channel, at(Stage::Setup)(error)));
     super::close_all_but(0, &[&[file]]);
@@ -54,7 +54,7 @@ pub fn run(args: &KeeperArgs) {
     };
     let mut relay = false;
     while !events.owner_is_dead() {
-        // The keeper is the only child, so while there is one, `brief.root` is its id.
+        // The keeper is the only child, so while there is one, `args.root` is its id.
         match process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
             Ok(Some((_, status))) if status.stopped() => {
                 let _ = super::kill(args.root, Signal::CONT.as_raw());

@@ -113,7 +113,7 @@ pub fn framing(mut input: Input) {
     assert_eq!(seen, whole);
 }
 
-pub fn briefs(mut input: Input) {
+pub fn keeper_arguments(mut input: Input) {
     use Leftovers::*;
     let channel = input.pid();
     let args = KeeperArgs {
@@ -303,7 +303,7 @@ pub const ALL: &[fn(Input)] = &[
     orders,
     notices,
     framing,
-    briefs,
+    keeper_arguments,
     identities,
     tokens,
     tags,

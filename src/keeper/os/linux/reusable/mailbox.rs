@@ -12,14 +12,14 @@ use rustix::fd::{AsFd, RawFd};
 use rustix::io::{Errno, Result};
 use rustix::mm::{self, MapFlags, ProtFlags};
 
-use crate::launch::Handshake;
 use crate::os::passing::MOST_DESCRIPTORS;
+use crate::start::Handshake;
 
 /// Pages that are not used cost nothing. A larger command is too slow to gain from reuse.
 const ROOM: usize = 1 << 20;
 
 /// A command, but for its descriptors. Strings follow one another, each with its NUL.
-pub struct Letter<'a> {
+pub struct SharedCommand<'a> {
     /// How the tree is to end.
     pub policy: Policy,
     /// The owner waits to hear of the start.
@@ -36,9 +36,9 @@ pub struct Letter<'a> {
     pub strings: [&'a [u8]; 3],
 }
 
-/// A letter as plain numbers, so that any bytes are one.
+/// A command as plain numbers, so that any bytes are one.
 #[repr(C)]
-struct Written {
+struct Encoded {
     policy: [i64; Policy::NUMBERS],
     /// Negative for none.
     umask: i64,
@@ -54,14 +54,14 @@ struct Written {
 #[repr(C)]
 struct Contents {
     handshake: Handshake,
-    letter: UnsafeCell<Written>,
+    command: UnsafeCell<Encoded>,
 }
 
 /// The memory that an owner shares with one reusable keeper.
 pub struct Mailbox(NonNull<Contents>);
 
 // SAFETY: the mapping belongs to this value. A handshake is made of atomics, and the methods that
-// reach the letter say who may call them.
+// reach the command say who may call them.
 unsafe impl Send for Mailbox {}
 // SAFETY: as above.
 unsafe impl Sync for Mailbox {}
@@ -83,63 +83,63 @@ impl Mailbox {
         unsafe { self.0.as_ref() }
     }
 
-    /// What the keeper tells of the latest letter's root.
+    /// What the keeper tells of the latest command's root.
     pub fn handshake(&self) -> &Handshake {
         &self.contents().handshake
     }
 
-    /// Replaces the letter. Returns whether it fits.
+    /// Replaces the command. Returns whether it fits.
     ///
     /// # Safety
     ///
-    /// The keeper is idle, and no other thread uses the letter.
-    pub unsafe fn write(&self, letter: &Letter) -> bool {
+    /// The keeper is idle, and no other thread uses the command.
+    pub unsafe fn write(&self, command: &SharedCommand) -> bool {
         // SAFETY: the caller's promise.
-        let written = unsafe { &mut *self.contents().letter.get() };
-        let Some(numbers) = written.numbers.get_mut(..letter.numbers.len()) else {
+        let encoded = unsafe { &mut *self.contents().command.get() };
+        let Some(numbers) = encoded.numbers.get_mut(..command.numbers.len()) else {
             return false;
         };
-        numbers.copy_from_slice(letter.numbers);
-        let directory = letter.directory.map_or(&[][..], CStr::to_bytes_with_nul);
-        let parts = [directory].into_iter().chain(letter.strings);
+        numbers.copy_from_slice(command.numbers);
+        let directory = command.directory.map_or(&[][..], CStr::to_bytes_with_nul);
+        let parts = [directory].into_iter().chain(command.strings);
         let mut filled = 0;
-        for (part, end) in parts.zip(&mut written.ends) {
-            let Some(room) = written.text.get_mut(filled..filled + part.len()) else {
+        for (part, end) in parts.zip(&mut encoded.ends) {
+            let Some(room) = encoded.text.get_mut(filled..filled + part.len()) else {
                 return false;
             };
             room.copy_from_slice(part);
             filled += part.len();
             *end = filled;
         }
-        written.policy = letter.policy.encode();
-        written.umask = letter.umask.map_or(-1, i64::from);
-        written.announce = letter.announce.into();
-        written.controlling_terminal = letter.controlling_terminal.into();
-        written.count = letter.numbers.len();
+        encoded.policy = command.policy.encode();
+        encoded.umask = command.umask.map_or(-1, i64::from);
+        encoded.announce = command.announce.into();
+        encoded.controlling_terminal = command.controlling_terminal.into();
+        encoded.count = command.numbers.len();
         self.handshake().reset();
         true
     }
 
-    /// The letter, if it is well formed.
+    /// The command, if it is well formed.
     ///
     /// # Safety
     ///
     /// Nobody writes one for as long as the result is in use.
-    pub unsafe fn read(&self) -> Option<Letter<'_>> {
+    pub unsafe fn read(&self) -> Option<SharedCommand<'_>> {
         // SAFETY: the caller's promise.
-        let written = unsafe { &*self.contents().letter.get() };
+        let encoded = unsafe { &*self.contents().command.get() };
         let part = |index: usize| {
-            written
+            encoded
                 .text
-                .get(written.ends[index]..written.ends[index + 1])
+                .get(encoded.ends[index]..encoded.ends[index + 1])
         };
-        Some(Letter {
-            policy: Policy::decode(written.policy)?,
-            announce: written.announce != 0,
-            umask: written.umask.try_into().ok(),
-            controlling_terminal: written.controlling_terminal != 0,
-            numbers: written.numbers.get(..written.count)?,
-            directory: CStr::from_bytes_until_nul(written.text.get(..written.ends[0])?).ok(),
+        Some(SharedCommand {
+            policy: Policy::decode(encoded.policy)?,
+            announce: encoded.announce != 0,
+            umask: encoded.umask.try_into().ok(),
+            controlling_terminal: encoded.controlling_terminal != 0,
+            numbers: encoded.numbers.get(..encoded.count)?,
+            directory: CStr::from_bytes_until_nul(encoded.text.get(..encoded.ends[0])?).ok(),
             strings: [part(0)?, part(1)?, part(2)?],
         })
     }

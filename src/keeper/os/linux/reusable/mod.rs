@@ -18,7 +18,7 @@ use rustix::fd::{AsRawFd, OwnedFd, RawFd};
 use rustix::io::Errno;
 
 use self::mailbox::Mailbox;
-use self::root::Start;
+use self::root::PendingRoot;
 use super::adopted::Adopted;
 use super::{Events, Mask, Stack, inherited_state, passing, procfs, take_signal};
 use crate::args::KeeperArgs;
@@ -32,7 +32,7 @@ use crate::serve::{self, Channel, WaitFor};
 pub const FLAG: &CStr = c"--reusable";
 
 /// Becomes a reusable keeper. This makes raw system calls only, with all signals blocked.
-pub fn launch(args: &KeeperArgs, file: RawFd, baseline: &Baseline) -> ! {
+pub fn start(args: &KeeperArgs, file: RawFd, baseline: &Baseline) -> ! {
     os::close_all_but(0, &[&[args.channel], &[args.start], &[file]]);
     let text = args.encode();
     let (name, end) = (Name::KEEPER.as_ptr(), core::ptr::null());
@@ -57,7 +57,7 @@ pub fn run(args: &KeeperArgs) -> ! {
 }
 
 fn try_run(args: &KeeperArgs) -> Result<Infallible, Failure> {
-    serve::settle(args);
+    serve::detach(args);
     let mut received = Vec::new();
     let (mailbox, stack) = set_up(args, &mut received).map_err(at(Stage::Keeper))?;
     let mut events = Events::new(args.owner);
@@ -66,12 +66,12 @@ fn try_run(args: &KeeperArgs) -> Result<Infallible, Failure> {
     let score = procfs::open(os::pid(), &[b"oom_score_adj"]).ok();
     let state = inherited_state(score.as_ref());
     while !events.owner_is_dead() && await_command(args, &mut events, &mut received) {
-        // SAFETY: the owner writes no other letter until it has heard that this tree is empty.
-        let letter = unsafe { mailbox.read() };
-        let letter = letter.ok_or(at(Stage::Keeper)(Errno::INVAL))?;
+        // SAFETY: the owner writes no other command until it has heard that this tree is empty.
+        let command = unsafe { mailbox.read() };
+        let command = command.ok_or(at(Stage::Keeper)(Errno::INVAL))?;
         let (news, report) = os::pipe().map_err(at(Stage::Setup))?;
-        let start = Start::new(
-            &letter,
+        let start = PendingRoot::new(
+            &command,
             &received,
             &report,
             mailbox.handshake(),
@@ -88,8 +88,8 @@ fn try_run(args: &KeeperArgs) -> Result<Infallible, Failure> {
         let args = KeeperArgs {
             root,
             start: news.as_raw_fd(),
-            announce: letter.announce,
-            policy: letter.policy,
+            announce: command.announce,
+            policy: command.policy,
             ..*args
         };
         let mut supervisor = Supervisor::before_exec(Adopted::new(root, used), args.policy);

@@ -1,4 +1,4 @@
-//! Starts a root from a letter. It runs in the keeper's memory until its exec, and the keeper does
+//! Starts a root from a command. It runs in the keeper's memory until its exec, and the keeper does
 //! not wait for that, so a hung exec delays no deadline.
 
 use alloc::vec::Vec;
@@ -8,40 +8,40 @@ use proctree_core::{Pid, Stage};
 use rustix::fd::{AsRawFd, OwnedFd, RawFd};
 use rustix::io::{Errno, Result, retry_on_intr};
 
-use super::mailbox::Letter;
+use super::mailbox::SharedCommand;
 use crate::baseline::Baseline;
-use crate::launch::Handshake;
 use crate::os::passing::{self, MOST_DESCRIPTORS};
 use crate::os::{self, CloneOptions, Mask};
 use crate::root::{RootSpec, Settings, Strings, Target, at, borrow, fail};
+use crate::start::Handshake;
 
 /// All that the root reads.
-pub(super) struct Start<'a> {
-    letter: &'a Letter<'a>,
+pub(super) struct PendingRoot<'a> {
+    command: &'a SharedCommand<'a>,
     /// The paths, the arguments and the environment.
     strings: [Strings<'a>; 3],
-    /// The directory, then one for each of the letter's numbers.
+    /// The directory, then one for each of the command's numbers.
     received: [RawFd; MOST_DESCRIPTORS],
     report: RawFd,
     handshake: &'a Handshake,
     keeper: Pid,
 }
 
-impl<'a> Start<'a> {
+impl<'a> PendingRoot<'a> {
     /// `pointers` is room for the arrays of strings.
     pub(super) fn new(
-        letter: &'a Letter<'a>,
+        command: &'a SharedCommand<'a>,
         received: &[OwnedFd],
         report: &OwnedFd,
         handshake: &'a Handshake,
         pointers: &'a mut Vec<*const c_char>,
     ) -> Result<Self> {
         // The kernel drops the descriptors that it has no number for.
-        if received.len() != letter.numbers.len() + 1 {
+        if received.len() != command.numbers.len() + 1 {
             return Err(Errno::MFILE);
         }
         pointers.clear();
-        let firsts = letter.strings.map(|mut text| {
+        let firsts = command.strings.map(|mut text| {
             let first = pointers.len();
             while let Ok(string) = CStr::from_bytes_until_nul(text) {
                 pointers.push(string.as_ptr());
@@ -51,8 +51,8 @@ impl<'a> Start<'a> {
             first
         });
         Ok(Self {
-            letter,
-            // SAFETY: from each first up to a null, these are the letter's strings.
+            command,
+            // SAFETY: from each first up to a null, these are the command's strings.
             strings: firsts.map(|first| unsafe { Strings::new(pointers.as_ptr().add(first)) }),
             received: core::array::from_fn(|at| received.get(at).map_or(-1, AsRawFd::as_raw_fd)),
             report: report.as_raw_fd(),
@@ -70,7 +70,7 @@ impl<'a> Start<'a> {
     pub(super) unsafe fn create(&self, stack: *mut u8) -> Result<Pid> {
         extern "C" fn run(start: *const c_void) -> ! {
             // SAFETY: the promise of `create`'s caller.
-            unsafe { &*start.cast::<Start>() }.become_root()
+            unsafe { &*start.cast::<PendingRoot>() }.become_root()
         }
         let this = core::ptr::from_ref(self).cast();
         // SAFETY: a keeper blocks all signals, and `run` makes raw system calls only. The rest is
@@ -85,21 +85,21 @@ impl<'a> Start<'a> {
         let stdio = stdio.unwrap_or_else(|error| fail(report, at(Stage::Setup)(error)));
         self.handshake.wait(self.keeper);
         let [paths, arguments, environment] = self.strings;
-        let numbers = self.letter.numbers;
+        let numbers = self.command.numbers;
         let spec = RootSpec {
             target: Target::Paths(paths),
             arguments,
             environment,
             baseline: &Baseline::default(),
-            directory: self.letter.directory,
+            directory: self.command.directory,
             pass_fds: &numbers[numbers.partition_point(|&number| number < 3)..],
             spared: &[],
             report,
             settings: Settings {
                 stdio,
-                umask: self.letter.umask,
+                umask: self.command.umask,
                 new_session: true,
-                controlling_terminal: self.letter.controlling_terminal,
+                controlling_terminal: self.command.controlling_terminal,
                 ..Settings::default()
             },
             mask: Mask::NONE,
@@ -109,7 +109,7 @@ impl<'a> Start<'a> {
 
     /// Enters the directory, and puts each descriptor above 2 at its number. Returns the others.
     fn take_descriptors(&self, report: &mut RawFd) -> Result<[Option<RawFd>; 3]> {
-        let numbers = self.letter.numbers;
+        let numbers = self.command.numbers;
         let [directory, mut sources @ ..] = self.received;
         retry_on_intr(|| rustix::process::fchdir(borrow(directory)))?;
         let sources = &mut sources[..numbers.len()];

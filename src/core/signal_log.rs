@@ -13,11 +13,11 @@ struct Line {
 
 /// Lines are sorted by identity.
 #[derive(Default)]
-pub(crate) struct Ledger {
+pub(crate) struct SignalLog {
     lines: Vec<Line>,
 }
 
-impl Ledger {
+impl SignalLog {
     fn find(&self, info: &ProcessInfo) -> Result<usize, usize> {
         let identity = |line: &Line| (line.info.pid, line.info.birth);
         self.lines

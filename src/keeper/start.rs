@@ -70,7 +70,7 @@ impl Handshake {
 }
 
 /// Everything that a keeper and its root are made from.
-pub struct Launch<'a> {
+pub struct KeeperSpec<'a> {
     /// The root. Its `report` is the number of the keeper's end of the channel.
     pub spec: RootSpec<'a>,
     /// The keeper's instructions, less `root` and `start`.
@@ -85,7 +85,7 @@ pub struct Launch<'a> {
 
 /// A root that has yet to be let go.
 pub struct WaitingRoot<'a> {
-    launch: &'a Launch<'a>,
+    parent: &'a KeeperSpec<'a>,
     keeper: Pid,
     /// The end of the start pipe that the keeper reads, and the one that the root writes.
     news: RawFd,
@@ -94,7 +94,7 @@ pub struct WaitingRoot<'a> {
     latch: Option<Latch>,
 }
 
-impl Launch<'_> {
+impl KeeperSpec<'_> {
     /// Becomes the keeper. All signals are blocked.
     ///
     /// `create` makes a child that calls [`WaitingRoot::run`], and returns its id.
@@ -117,7 +117,7 @@ impl Launch<'_> {
         let (start, report) = os::pipe().map_err(at(Stage::Setup))?;
         let latch = (!self.args.adopts).then(Latch::new).transpose();
         let held = WaitingRoot {
-            launch: self,
+            parent: self,
             keeper: os::pid(),
             news: start.as_raw_fd(),
             start: report.as_raw_fd(),
@@ -187,22 +187,22 @@ impl Launch<'_> {
 }
 
 impl WaitingRoot<'_> {
-    /// The descriptors that the launch itself needs, sorted. Those that it lacks are -1.
+    /// The descriptors that the start itself needs, sorted. Those that it lacks are -1.
     pub fn descriptors(&self) -> [RawFd; 5] {
         let [held, holding] = self.latch.as_ref().map_or([-1; 2], Latch::descriptors);
-        let mut all = [self.launch.keeper, self.news, self.start, held, holding];
+        let mut all = [self.parent.keeper, self.news, self.start, held, holding];
         all.sort_unstable();
         all
     }
 
     /// Becomes the root, once the keeper is out of reach of the owner's group.
     pub fn run(&self, hook: Option<&dyn Hook>) -> ! {
-        let Launch {
+        let KeeperSpec {
             spec,
             handshake,
             has_handlers,
             ..
-        } = self.launch;
+        } = self.parent;
         let mut reset = if *has_handlers {
             os::reset_handlers()
         } else {
