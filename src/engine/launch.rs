@@ -110,6 +110,7 @@ impl Launch {
             policy: self.options.policy,
             containment: self.options.containment,
             attended: self.attended,
+            announce: !self.attended,
         };
         let spawned = spawn(self.command, &request).map_err(LaunchError::Spawn)?;
         drop(connection.theirs);

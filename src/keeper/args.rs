@@ -27,7 +27,7 @@ pub struct KeeperArgs {
     pub channel: i32,
     /// The pipe that the root's exec closes, or that tells why it failed.
     pub start: i32,
-    /// The owner waits to hear of the start. Otherwise that news goes with the next.
+    /// The owner is told of the start at once. Otherwise that news goes with the next.
     pub announce: bool,
     /// The keeper adopts the tree's orphans. Otherwise it has to track them.
     pub adopts: bool,

@@ -324,8 +324,11 @@ pub struct Request {
     pub policy: Policy,
     /// How well it must be contained.
     pub containment: Containment,
-    /// The caller will wait for the tree's end at once, and needs no earlier news of its start.
+    /// The caller does nothing but wait for the tree's end. So the spawn need not wait until the
+    /// new processes have closed their copies of the owner's descriptors.
     pub attended: bool,
+    /// The start is told at once. Otherwise that news may go with the next.
+    pub announce: bool,
 }
 
 /// A new tree.

@@ -94,7 +94,7 @@ impl Keepers {
         let descriptors: Vec<_> = descriptors.map(borrow).collect();
         let shared = SharedCommand {
             policy: request.policy,
-            announce: !request.attended,
+            announce: request.announce,
             umask: settings.umask,
             controlling_terminal: settings.controlling_terminal,
             numbers: &numbers,

@@ -179,6 +179,7 @@ pub(super) fn with_keeper(
     program: Program,
     hook: Option<&dyn Hook>,
 ) -> std::result::Result<KeeperClient, Failure> {
+    let awaited = !request.attended;
     let start = || {
         let (channel, theirs) = CheckedFd::private(system::socket_pair)?;
         let theirs = above_stdio(theirs)?;
@@ -187,7 +188,7 @@ pub(super) fn with_keeper(
             root: 0,
             channel: theirs.as_raw_fd(),
             start: 0,
-            announce: !request.attended,
+            announce: request.announce,
             adopts: program.cannot_adopt.is_none(),
             policy: request.policy,
         };
@@ -195,17 +196,19 @@ pub(super) fn with_keeper(
         let blocked = Blocked::new()?;
         let command = match hook {
             // A tracked root needs memory of its own for its tag.
-            None if args.adopts => match shared::with_keeper(command, args, keeper, blocked.0)? {
-                Ok(child) => return Ok((child, channel)),
-                Err(command) => command,
-            },
+            None if args.adopts => {
+                match shared::with_keeper(command, args, keeper, blocked.0, awaited)? {
+                    Ok(child) => return Ok((child, channel)),
+                    Err(command) => command,
+                }
+            }
             _ => command,
         };
         let (image, handshake) = (
             Image::new(command, args.channel, None),
             Mapped::new(Handshake::default())?,
         );
-        let copies = image.copies(args.announce.then_some(&handshake.closed));
+        let copies = image.copies(awaited.then_some(&handshake.closed));
         let forked = Forked {
             command: &image.command,
             hook,

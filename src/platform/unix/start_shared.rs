@@ -36,6 +36,8 @@ struct SharedMemory {
     keeper: RawFd,
     handover: Option<Handover>,
     mask: Mask,
+    /// The owner waits until the keeper has closed its copies.
+    awaited: bool,
     handshake: Handshake,
     keeper_stack: Stack,
     root_stack: Stack,
@@ -47,6 +49,7 @@ impl SharedMemory {
         args: KeeperArgs,
         keeper: RawFd,
         mask: Mask,
+        awaited: bool,
     ) -> rustix::io::Result<Self> {
         let switcher = command.changes_identity().then_some(keeper);
         Ok(Self {
@@ -56,6 +59,7 @@ impl SharedMemory {
             keeper,
             handover: None,
             mask,
+            awaited,
             handshake: Handshake::default(),
             keeper_stack: Stack::new()?,
             root_stack: Stack::new()?,
@@ -122,7 +126,7 @@ extern "C" fn run_keeper(memory: *const c_void) -> ! {
         os::exit(255);
     }
     // Closed before the next clone, an owner's many descriptors are not copied a second time.
-    let closed = memory.args.announce.then_some(&memory.handshake.closed);
+    let closed = memory.awaited.then_some(&memory.handshake.closed);
     memory.image.copies(closed).close(&[memory.keeper]);
     let spec = KeeperSpec {
         spec: memory.image.spec(memory.mask),
@@ -173,16 +177,17 @@ pub fn with_keeper(
     args: KeeperArgs,
     keeper: RawFd,
     mask: Mask,
+    awaited: bool,
 ) -> Attempt<NewChild> {
     if command.changes_identity() && !can_switch_user() {
         return Ok(Err(command));
     }
     if !needs_shield()
-        && let Some(child) = with_handover(&command, args, keeper, mask)?
+        && let Some(child) = with_handover(&command, args, keeper, mask, awaited)?
     {
         return Ok(Ok(child));
     }
-    let memory = Arc::new(SharedMemory::new(command, args, keeper, mask)?);
+    let memory = Arc::new(SharedMemory::new(command, args, keeper, mask, awaited)?);
     let shared = Arc::as_ptr(&memory).cast();
     // SAFETY: signals are blocked, both entries make raw system calls only, and the spawn memory,
     // which holds the stacks and all that the children read, goes to a caller that keeps it. This
@@ -212,6 +217,7 @@ fn with_handover(
     args: KeeperArgs,
     keeper: RawFd,
     mask: Mask,
+    awaited: bool,
 ) -> rustix::io::Result<Option<NewChild>> {
     let Some((handover, listener)) = Handover::new(command, [args.channel, keeper]) else {
         return Ok(None);
@@ -220,7 +226,7 @@ fn with_handover(
     command.settings.stdio = command.settings.stdio.map(|fd| Some(handover.number(fd?)));
     let channel = handover.number(args.channel);
     let args = KeeperArgs { channel, ..args };
-    let mut memory = SharedMemory::new(command, args, handover.number(keeper), mask)?;
+    let mut memory = SharedMemory::new(command, args, handover.number(keeper), mask, awaited)?;
     memory.handover = Some(handover.clone());
     let memory = Arc::new(memory);
     let options = CloneOptions {

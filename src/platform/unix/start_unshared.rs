@@ -12,7 +12,13 @@ use super::NewChild;
 
 type Attempt<T> = rustix::io::Result<Result<T, Command>>;
 
-pub fn with_keeper(command: Command, _: KeeperArgs, _: RawFd, _: Mask) -> Attempt<NewChild> {
+pub fn with_keeper(
+    command: Command,
+    _: KeeperArgs,
+    _: RawFd,
+    _: Mask,
+    _: bool,
+) -> Attempt<NewChild> {
     Ok(Err(command))
 }
 
