@@ -249,7 +249,7 @@ class Tree(Subject):
     def pids(self) -> list[int]: ...
     def aftermath(self) -> dict[str, Any]:
         """Its part of an `Outcome`'s fields, and the `warnings` that are due."""
-    def usage(self) -> tuple[float, float, int | None, int, int | None]:
+    def usage(self) -> tuple[float, float, int | None, int, int | None, float | None, int | None]:
         """The fields of a `Usage`."""
 
 @final

@@ -35,7 +35,15 @@ pub fn fields<'py>(py: Python<'py>, report: &Report) -> PyResult<Bound<'py, PyAn
 }
 
 /// The fields of a `Usage`, in order.
-pub type Usage = (f64, f64, Option<u64>, u64, Option<u64>);
+pub type Usage = (
+    f64,
+    f64,
+    Option<u64>,
+    u64,
+    Option<u64>,
+    Option<f64>,
+    Option<u64>,
+);
 
 pub fn usage(time: proctree_core::Usage, footprint: Footprint) -> Usage {
     let [user, system] = [time.user, time.system].map(|it| it.as_secs_f64());
@@ -45,6 +53,8 @@ pub fn usage(time: proctree_core::Usage, footprint: Footprint) -> Usage {
         footprint.memory,
         footprint.processes,
         footprint.peak_memory,
+        time.elapsed.map(|it| it.as_secs_f64()),
+        footprint.max_rss,
     )
 }
 

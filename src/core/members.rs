@@ -84,23 +84,33 @@ pub struct Reaped {
     pub empty: bool,
 }
 
-/// Processor time.
+/// Processor time, and for a whole tree the time that its root took.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
     /// Spent in user code.
     pub user: Duration,
     /// Spent in the kernel.
     pub system: Duration,
+    /// From the root's exec until its exit, or until now. Only a supervisor gives this.
+    pub elapsed: Option<Duration>,
+}
+
+impl Usage {
+    /// Processor time alone.
+    pub fn new(user: Duration, system: Duration) -> Self {
+        Self {
+            user,
+            system,
+            elapsed: None,
+        }
+    }
 }
 
 impl core::ops::Add for Usage {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self {
-            user: self.user + other.user,
-            system: self.system + other.system,
-        }
+        Self::new(self.user + other.user, self.system + other.system)
     }
 }
 
@@ -130,6 +140,18 @@ pub trait Members {
     /// The processor time of all members, past and present, and never more. Unless the tree is
     /// empty, a full listing comes just before this.
     fn usage(&mut self) -> Usage;
+
+    /// The kernel's figure for the largest member, past or present, in bytes. It is nothing if a
+    /// member's figure is known to be missing. `living` is a full listing that was just made.
+    fn max_rss(&mut self, _living: &[Member]) -> Option<u64> {
+        None
+    }
+
+    /// Whether the root's exit is seen as it happens. Its time then counts from the zero of
+    /// [`now`](Self::now), and an owner subtracts the time of the exec if that was later.
+    fn times_root(&self) -> bool {
+        true
+    }
 
     /// What measures each member, if anything can.
     fn gauge(&self) -> Option<&dyn Gauge> {

@@ -44,7 +44,7 @@ pub enum Notice {
     Ended(Ending),
     /// One living member.
     Listed(Pid),
-    /// The tree's processor time.
+    /// The tree's processor time, and its root's own time.
     Usage(Usage),
     /// The tree's size.
     Footprint(Footprint),

@@ -8,7 +8,7 @@ use crate::life::{Event, Life};
 use crate::limits::{LimitWatch, Meter};
 use crate::signal_log::SignalLog;
 use crate::{Cause, Delivery, Ending, Leftovers, Member, Members, Notice, Order, Policy};
-use crate::{Footprint, Reach, Signal, Stop};
+use crate::{Footprint, Reach, Signal, Stop, Usage};
 
 /// The pause between two sweeps of a stop doubles from the first of these to the second.
 const FIRST_PAUSE: Duration = Duration::from_millis(2);
@@ -32,6 +32,7 @@ pub struct Supervisor<M> {
     /// Only for a tree that has limits.
     watch: Option<LimitWatch>,
     timeout_at: Option<Duration>,
+    root_exited_at: Option<Duration>,
     /// The timeout falls no earlier than this, while the root's exec is under way.
     held_until: Duration,
     /// The root is to be made expendable once its exec is over.
@@ -47,13 +48,19 @@ pub struct Supervisor<M> {
 impl<M: Members> Supervisor<M> {
     /// Takes charge of a tree whose root has just started.
     pub fn new(members: M, policy: Policy) -> Self {
+        // Reading the clock is a system call in a keeper, and most trees have no use for it here.
+        let is_timed = policy.timeout.is_some() || policy.limits.any();
+        let now = if is_timed {
+            members.now()
+        } else {
+            Duration::ZERO
+        };
         Self {
-            timeout_at: policy
-                .timeout
-                .map(|time| members.now().saturating_add(time)),
+            timeout_at: policy.timeout.map(|time| now.saturating_add(time)),
+            root_exited_at: None,
             held_until: Duration::ZERO,
             root_is_spared: policy.limits.memory.is_some(),
-            watch: LimitWatch::new(policy.limits, members.now()),
+            watch: LimitWatch::new(policy.limits, now),
             members,
             policy,
             life: Life::Running,
@@ -135,16 +142,18 @@ impl<M: Members> Supervisor<M> {
             return;
         }
         let reaped = self.members.reap();
+        let mut now = self.members.now();
         if let Some(status) = reaped.root {
+            self.root_exited_at = Some(now);
             out(Notice::Exited(status));
         }
         if reaped.empty {
-            return self.apply(Event::Emptied, Cause::Order, out);
+            return self.apply_at(now, Event::Emptied, Cause::Order, out);
         }
         if reaped.root.is_some() {
-            self.apply(Event::RootExited, Cause::Order, out);
+            self.apply_at(now, Event::RootExited, Cause::Order, out);
+            now = self.members.now();
         }
-        let now = self.members.now();
         if self.held_until <= now && self.timeout_at.take_if(|at| *at <= now).is_some() {
             let lingering = matches!(self.life, Life::Lingering { .. });
             let cause = if lingering {
@@ -157,7 +166,9 @@ impl<M: Members> Supervisor<M> {
         if self.look_at().is_some_and(|at| at <= now) {
             self.hold_to_limits(out);
         }
-        self.apply(Event::Tick, Cause::Leftovers, out);
+        if self.life.deadline().is_some() {
+            self.apply(Event::Tick, Cause::Leftovers, out);
+        }
         match self.life {
             // A survivor's orphans may be within reach.
             Life::Stuck if reaped.any => self.apply(Event::Stop(Stop::KILL), Cause::Order, out),
@@ -252,7 +263,12 @@ impl<M: Members> Supervisor<M> {
             let gauge = self.members.gauge().filter(|it| weigh && it.knows_memory());
             memory = gauge.map(|gauge| Meter::of(&members, gauge).weigh(gauge, u64::MAX));
         }
-        let (usage, watch) = (self.members.usage(), self.watch.as_mut());
+        let until = self.root_exited_at.unwrap_or_else(|| self.members.now());
+        let usage = Usage {
+            elapsed: self.members.times_root().then_some(until),
+            ..self.members.usage()
+        };
+        let watch = self.watch.as_mut();
         out(Notice::Usage(
             watch.as_ref().map_or(usage, |it| it.complete(usage)),
         ));
@@ -260,6 +276,7 @@ impl<M: Members> Supervisor<M> {
             memory,
             processes: members.iter().filter(|it| !it.info.is_keeper()).count() as u64,
             peak_memory: watch.and_then(|it| it.peak_with(memory)),
+            max_rss: self.members.max_rss(&members),
         }));
     }
 
@@ -272,8 +289,12 @@ impl<M: Members> Supervisor<M> {
     /// Moves to the next state and does what entering it calls for. `cause` is that of the
     /// stop, should `event` begin one.
     fn apply(&mut self, event: Event, cause: Cause, out: Out) {
+        self.apply_at(self.members.now(), event, cause, out);
+    }
+
+    fn apply_at(&mut self, now: Duration, event: Event, cause: Cause, out: Out) {
         let before = self.life;
-        self.life = before.after(event, self.members.now(), &self.policy);
+        self.life = before.after(event, now, &self.policy);
         if discriminant(&before) == discriminant(&self.life) {
             return;
         }

@@ -1,6 +1,6 @@
 //! Messages as bytes. Both ends come from one build, so the format carries no version.
 //!
-//! Every message is one frame of a fixed size: a tag and three numbers, then a name. Nothing
+//! Every message is one frame of a fixed size: a tag and four numbers, then a name. Nothing
 //! here allocates or panics, so it may run between a clone and an exec.
 
 use core::time::Duration;
@@ -8,7 +8,7 @@ use core::time::Duration;
 use crate::{Cause, Ending, Failure, Fate, Leftovers, Name, Notice, Order, Policy, Stage};
 use crate::{Footprint, Limits, Stop, Usage};
 
-const NUMBERS: usize = 32;
+const NUMBERS: usize = 40;
 
 /// The size of a frame.
 pub const FRAME: usize = NUMBERS + Name::SIZE;
@@ -39,7 +39,7 @@ const LEFTOVERS: [Leftovers; 4] = [
     Leftovers::Release,
 ];
 
-fn pack(numbers: [i64; 4], name: Name) -> Frame {
+fn pack(numbers: [i64; 5], name: Name) -> Frame {
     let mut frame = [0; FRAME];
     for (slot, number) in frame.as_chunks_mut().0.iter_mut().zip(numbers) {
         *slot = number.to_le_bytes();
@@ -48,7 +48,7 @@ fn pack(numbers: [i64; 4], name: Name) -> Frame {
     frame
 }
 
-fn unpack(frame: &Frame) -> ([i64; 4], Name) {
+fn unpack(frame: &Frame) -> ([i64; 5], Name) {
     let words = frame.as_chunks().0;
     let numbers = core::array::from_fn(|index| i64::from_le_bytes(words[index]));
     (numbers, Name::new(&frame[NUMBERS..]))
@@ -84,14 +84,20 @@ impl Order {
     /// The frame for this order.
     pub fn encode(self) -> Frame {
         let numbers = match self {
-            Self::Stop(stop) => [1, nanos(stop.delay), nanos(stop.grace), stop.signal.into()],
-            Self::Terminate => [2, 0, 0, 0],
-            Self::SignalRoot(signal) => [3, signal.into(), 0, 0],
-            Self::KillRoot => [4, 0, 0, 0],
-            Self::SignalTree(signal) => [5, signal.into(), 0, 0],
-            Self::Release => [6, 0, 0, 0],
-            Self::List => [7, 0, 0, 0],
-            Self::Usage => [8, 0, 0, 0],
+            Self::Stop(stop) => [
+                1,
+                nanos(stop.delay),
+                nanos(stop.grace),
+                stop.signal.into(),
+                0,
+            ],
+            Self::Terminate => [2, 0, 0, 0, 0],
+            Self::SignalRoot(signal) => [3, signal.into(), 0, 0, 0],
+            Self::KillRoot => [4, 0, 0, 0, 0],
+            Self::SignalTree(signal) => [5, signal.into(), 0, 0, 0],
+            Self::Release => [6, 0, 0, 0, 0],
+            Self::List => [7, 0, 0, 0, 0],
+            Self::Usage => [8, 0, 0, 0, 0],
         };
         pack(numbers, Name::default())
     }
@@ -99,7 +105,7 @@ impl Order {
     /// The order in `frame`, if it holds one.
     pub fn decode(frame: &Frame) -> Option<Self> {
         Some(match unpack(frame).0 {
-            [1, delay, grace, signal] => Self::Stop(Stop {
+            [1, delay, grace, signal, _] => Self::Stop(Stop {
                 delay: time(delay)?,
                 grace: time(grace)?,
                 signal: int(signal)?,
@@ -121,19 +127,19 @@ impl Notice {
     pub fn encode(self) -> Frame {
         let mut name = Name::default();
         let numbers = match self {
-            Self::Started(pid) => [1, pid.into(), 0, 0],
-            Self::Failed(failure) => [2, failure.stage as i64, failure.code.into(), 0],
-            Self::Exited(status) => [3, status.into(), 0, 0],
-            Self::Kept => [4, 0, 0, 0],
-            Self::Released => [5, 0, 0, 0],
-            Self::Stopping(cause) => [6, cause as i64, 0, 0],
+            Self::Started(pid) => [1, pid.into(), 0, 0, 0],
+            Self::Failed(failure) => [2, failure.stage as i64, failure.code.into(), 0, 0],
+            Self::Exited(status) => [3, status.into(), 0, 0, 0],
+            Self::Kept => [4, 0, 0, 0, 0],
+            Self::Released => [5, 0, 0, 0, 0],
+            Self::Stopping(cause) => [6, cause as i64, 0, 0, 0],
             Self::Entry(pid, entry_name, fate) => {
                 name = entry_name;
                 match fate {
-                    Fate::Terminated => [7, pid.into(), 0, 0],
-                    Fate::Killed => [7, pid.into(), 1, 0],
-                    Fate::Refused(code) => [7, pid.into(), 2, code.into()],
-                    Fate::Undying => [7, pid.into(), 3, 0],
+                    Fate::Terminated => [7, pid.into(), 0, 0, 0],
+                    Fate::Killed => [7, pid.into(), 1, 0, 0],
+                    Fate::Refused(code) => [7, pid.into(), 2, code.into(), 0],
+                    Fate::Undying => [7, pid.into(), 3, 0, 0],
                 }
             }
             Self::Ended(end) => {
@@ -141,16 +147,23 @@ impl Notice {
                 let bits = flags
                     .iter()
                     .fold(0, |bits, &set| bits << 1 | i64::from(set));
-                [8, bits, 0, 0]
+                [8, bits, 0, 0, 0]
             }
-            Self::Listed(pid) => [9, pid.into(), 0, 0],
-            Self::Usage(usage) => [10, nanos(usage.user), nanos(usage.system), 0],
-            Self::Done(code) => [11, code.into(), 0, 0],
+            Self::Listed(pid) => [9, pid.into(), 0, 0, 0],
+            Self::Usage(usage) => [
+                10,
+                nanos(usage.user),
+                nanos(usage.system),
+                usage.elapsed.map_or(-1, nanos),
+                0,
+            ],
+            Self::Done(code) => [11, code.into(), 0, 0, 0],
             Self::Footprint(size) => [
                 12,
                 signed(size.memory),
                 signed(Some(size.processes)),
                 signed(size.peak_memory),
+                signed(size.max_rss),
             ],
         };
         pack(numbers, name)
@@ -161,7 +174,7 @@ impl Notice {
         let (numbers, name) = unpack(frame);
         Some(match numbers {
             [1, pid @ (1..), ..] => Self::Started(int(pid)?),
-            [2, stage, code, _] => Self::Failed(Failure {
+            [2, stage, code, ..] => Self::Failed(Failure {
                 stage: pick(&STAGES, stage)?,
                 code: int(code)?,
             }),
@@ -169,7 +182,7 @@ impl Notice {
             [4, ..] => Self::Kept,
             [5, ..] => Self::Released,
             [6, cause, ..] => Self::Stopping(pick(&CAUSES, cause)?),
-            [7, pid @ (1..), fate, code] => {
+            [7, pid @ (1..), fate, code, _] => {
                 let refused = Fate::Refused(int(code)?);
                 let fates = [Fate::Terminated, Fate::Killed, refused, Fate::Undying];
                 Self::Entry(int(pid)?, name, pick(&fates, fate)?)
@@ -181,15 +194,17 @@ impl Notice {
                 clean: bits & 1 != 0,
             }),
             [9, pid @ (1..), ..] => Self::Listed(int(pid)?),
-            [10, user, system, _] => Self::Usage(Usage {
+            [10, user, system, elapsed, _] => Self::Usage(Usage {
                 user: time(user)?,
                 system: time(system)?,
+                elapsed: time(elapsed),
             }),
             [11, code, ..] => Self::Done(int(code)?),
-            [12, memory, processes, peak] => Self::Footprint(Footprint {
+            [12, memory, processes, peak, max_rss] => Self::Footprint(Footprint {
                 memory: count(memory),
                 processes: count(processes)?,
                 peak_memory: count(peak),
+                max_rss: count(max_rss),
             }),
             _ => return None,
         })

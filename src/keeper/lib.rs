@@ -11,6 +11,7 @@ extern crate alloc;
 pub mod args;
 pub mod baseline;
 pub mod copies;
+pub mod handshake;
 pub mod os;
 pub mod root;
 pub mod serve;

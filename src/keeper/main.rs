@@ -26,6 +26,8 @@ fn run(arguments: Strings, environment: Strings) -> ! {
             os::exit(0);
         } else if mode == os::reusable::FLAG {
             os::reusable::run(&args);
+        } else if mode == os::early_exec::FLAG {
+            os::early_exec::run(&args);
         }
     }
     if mode == PROBE {

@@ -7,6 +7,7 @@
 
 use core::ffi::{CStr, c_char};
 use core::marker::PhantomData;
+use core::sync::atomic::Ordering::Acquire;
 
 use proctree_core::{Failure, Notice, Pid, Stage};
 use rustix::fd::{BorrowedFd, IntoRawFd, RawFd};
@@ -15,6 +16,7 @@ use rustix::process::{self, Signal};
 use rustix::stdio;
 
 use crate::baseline::Baseline;
+use crate::handshake::Handshake;
 use crate::os::{self, Mask};
 use crate::tracked::tagged;
 
@@ -97,6 +99,17 @@ pub trait Hook {
     }
 }
 
+/// The hook of a root in shared memory, where no code of the caller's may run.
+pub struct NoHook;
+
+impl Hook for NoHook {
+    fn forked(&self) {}
+
+    fn prepare(&self) -> core::result::Result<(), Failure> {
+        Ok(())
+    }
+}
+
 /// Everything that a root is made from.
 pub struct RootSpec<'a> {
     /// What to execute.
@@ -165,18 +178,17 @@ pub(crate) fn execute<'a>(
 
 impl RootSpec<'_> {
     /// Becomes the root. All signals are blocked, and none has a handler.
-    ///
-    /// A `tag` that is not zero is a keeper's id, which goes into the environment.
-    pub fn run(&self, hook: Option<&dyn Hook>, tag: u64) -> ! {
+    pub fn run(&self, hook: &impl Hook, handshake: &Handshake) -> ! {
         if let Err(failure) = self.prepare(hook) {
             fail(self.report, failure);
         }
-        let environment = hook.and_then(Hook::environment).unwrap_or(self.environment);
-        let environment = match tag {
+        let environment = hook.environment().unwrap_or(self.environment);
+        let environment = match handshake.tag.load(Acquire) {
             0 => environment,
             keeper => tagged(environment, keeper)
                 .unwrap_or_else(|error| fail(self.report, at(Stage::Setup)(error))),
         };
+        handshake.begin_exec();
         let failure = match self.target {
             Target::Paths(paths) => execute(paths.iter(), self.arguments, environment),
             Target::SwitchUser(keeper) => {
@@ -189,19 +201,15 @@ impl RootSpec<'_> {
     }
 
     /// The steps are in the order of CPython's `child_exec`, so errors are too.
-    fn prepare(&self, hook: Option<&dyn Hook>) -> core::result::Result<(), Failure> {
-        if let Some(hook) = hook {
-            hook.forked();
-        }
+    fn prepare(&self, hook: &impl Hook) -> core::result::Result<(), Failure> {
+        hook.forked();
         self.place_descriptors().map_err(at(Stage::Setup))?;
         self.baseline.apply().map_err(at(Stage::Setup))?;
         if let Some(directory) = self.directory {
             retry_on_intr(|| process::chdir(directory)).map_err(at(Stage::Directory))?;
         }
         self.apply_settings().map_err(at(Stage::Setup))?;
-        if let Some(hook) = hook {
-            hook.prepare()?;
-        }
+        hook.prepare()?;
         if self.settings.close_fds {
             os::close_all_but(3, &[self.spared]);
         }

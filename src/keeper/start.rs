@@ -7,7 +7,6 @@
 use core::convert::Infallible;
 use core::mem::ManuallyDrop;
 use core::sync::atomic::Ordering::{Acquire, Release};
-use core::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
 
 use proctree_core::{Failure, Name, Pid, Stage};
 use rustix::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
@@ -15,59 +14,11 @@ use rustix::io::{FdFlags, Result, fcntl_setfd, retry_on_intr};
 use rustix::process::{self, Signal};
 
 use crate::args::KeeperArgs;
+use crate::handshake::Handshake;
 use crate::os;
 use crate::root::{Hook, RootSpec, Strings, at, borrow, fail, inherit};
 use crate::session;
-use crate::tracked::{Latch, outer_tag};
-
-/// Memory that the owner, the keeper and the root share until their execs. It starts as zeros.
-#[derive(Default)]
-#[repr(C)]
-pub struct Handshake {
-    /// Not zero once the root may go on.
-    gate: AtomicU32,
-    root: AtomicI32,
-    /// The group that the root has to join again, if not zero.
-    group: AtomicI32,
-    born_by: AtomicU64,
-    /// The keeper's id, if the root is to carry it in its environment.
-    tag: AtomicU64,
-    /// The number of processes that have closed their [`Copies`](crate::copies::Copies).
-    pub closed: AtomicU32,
-}
-
-impl Handshake {
-    /// The root's id and a time no earlier than its birth, once it has been let go.
-    /// With these the owner can find the root of a keeper that was killed.
-    pub fn root(&self) -> Option<(Pid, u64)> {
-        let released = self.gate.load(Acquire) != 0;
-        released.then(|| (self.root.load(Acquire), self.born_by.load(Acquire)))
-    }
-
-    /// Makes it ready for another root.
-    #[cfg(target_os = "linux")]
-    pub(crate) fn reset(&self) {
-        self.gate.store(0, Release);
-    }
-
-    /// Tells the owner who the root is, and then lets it go.
-    pub(crate) fn let_go(&self, root: Pid) {
-        self.root.store(root, Release);
-        self.born_by.store(os::born_by(root), Release);
-        self.gate.store(1, Release);
-        os::wake(&self.gate);
-    }
-
-    /// Waits, in the root, to be let go. It exits if its `keeper` dies first.
-    pub(crate) fn wait(&self, keeper: Pid) {
-        while self.gate.load(Acquire) == 0 {
-            if os::parent() != keeper {
-                os::exit(255);
-            }
-            os::wait_while(&self.gate, 0);
-        }
-    }
-}
+use crate::tracked::{Latch, keeper_environment};
 
 /// Everything that a keeper and its root are made from.
 pub struct KeeperSpec<'a> {
@@ -101,6 +52,26 @@ impl KeeperSpec<'_> {
     pub fn run(&self, create: impl FnOnce(&WaitingRoot) -> Result<Pid>) -> ! {
         let Err(failure) = self.try_run(create);
         fail(self.args.channel, failure)
+    }
+
+    /// The same, with a root that shares this memory until its exec.
+    ///
+    /// # Safety
+    ///
+    /// The stack with this top is the root's alone. It, this process's own stack and all that
+    /// `self` borrows stay as they are until the root has executed or exited.
+    #[cfg(target_os = "linux")]
+    pub unsafe fn run_sharing(&self, stack: *mut u8) -> ! {
+        extern "C" fn run_waiting_root(root: *const core::ffi::c_void) -> ! {
+            // SAFETY: it is on the keeper's stack, in a frame that is never left.
+            unsafe { &*root.cast::<WaitingRoot>() }.run(&crate::root::NoHook)
+        }
+        self.run(|root| {
+            let root = core::ptr::from_ref(root).cast();
+            // SAFETY: signals are blocked, and the root makes raw system calls only. The rest is
+            // the caller's promise.
+            unsafe { os::clone_shared(run_waiting_root, root, stack, Default::default(), None) }
+        })
     }
 
     fn try_run(
@@ -176,10 +147,7 @@ impl KeeperSpec<'_> {
         ];
         // SAFETY: two C strings and a null, all of which outlive the call below.
         let arguments = unsafe { Strings::new(arguments.as_ptr()) };
-        let mut environment = [core::ptr::null(); 2];
-        if !args.adopts {
-            environment[0] = outer_tag(self.spec.environment);
-        }
+        let environment = keeper_environment(args, self.spec.environment);
         // SAFETY: at most one of the spec's strings, and a null.
         let environment = unsafe { Strings::new(environment.as_ptr()) };
         Err(os::exec_keeper(self.keeper, arguments, environment))
@@ -196,7 +164,7 @@ impl WaitingRoot<'_> {
     }
 
     /// Becomes the root, once the keeper is out of reach of the owner's group.
-    pub fn run(&self, hook: Option<&dyn Hook>) -> ! {
+    pub fn run(&self, hook: &impl Hook) -> ! {
         let KeeperSpec {
             spec,
             handshake,
@@ -229,6 +197,6 @@ impl WaitingRoot<'_> {
         {
             fail(spec.report, at(Stage::Setup)(error));
         }
-        spec.run(hook, handshake.tag.load(Acquire))
+        spec.run(hook, handshake)
     }
 }

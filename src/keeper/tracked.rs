@@ -1,6 +1,6 @@
 //! What a root needs at the "tracked" level before it runs: a keeper that is ready, and a tag.
 //!
-//! Such a root comes from a real fork, so its memory is its own. It still must not allocate.
+//! Such a root never runs in the owner's own memory. It still must not allocate.
 
 #![allow(unsafe_code)]
 
@@ -12,6 +12,7 @@ use rustix::fd::{AsRawFd, OwnedFd, RawFd};
 use rustix::io::{Result, retry_on_intr};
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
 
+use crate::args::KeeperArgs;
 use crate::root::Strings;
 
 /// Holds the root back until the keeper's program runs, so that no fork of it goes unnoticed.
@@ -39,10 +40,11 @@ impl Latch {
     }
 }
 
-/// The outer tree's tag in a root's `environment`, or null. A keeper carries it as its own whole
-/// environment, so that the outer tree can find it once its owner has gone.
-pub(crate) fn outer_tag(environment: Strings) -> *const c_char {
-    environment.iter().find(is_tag).map_or(null(), CStr::as_ptr)
+/// A keeper's whole environment, with its null. One that tracks carries the outer tree's tag from
+/// its `root`'s environment, so that the outer tree can find it once its owner has gone.
+pub(crate) fn keeper_environment(args: &KeeperArgs, root: Strings) -> [*const c_char; 2] {
+    let tag = (!args.adopts).then(|| root.iter().find(is_tag)).flatten();
+    [tag.map_or(null(), CStr::as_ptr), null()]
 }
 
 fn is_tag(entry: &&CStr) -> bool {

@@ -15,8 +15,16 @@ if TYPE_CHECKING:
 class Usage(Frozen):
     """What a tree has used."""
 
-    __slots__ = __match_args__ = ("user", "system", "memory", "processes", "peak_memory")
-    _ADDED = (None, 0, None)
+    __slots__ = __match_args__ = (
+        "user",
+        "system",
+        "memory",
+        "processes",
+        "peak_memory",
+        "elapsed",
+        "max_rss",
+    )
+    _ADDED = (None, 0, None, None, None)
     user: float
     """Seconds of processor time in user code, with those of the processes that have exited."""
     system: float
@@ -27,6 +35,10 @@ class Usage(Frozen):
     """How many are alive."""
     peak_memory: int | None
     """The most memory that was seen in use. Only a tree with `max_memory` is watched for it."""
+    elapsed: float | None
+    """Seconds from the root's exec to its exit, or until now, if that is known."""
+    max_rss: int | None
+    """The most bytes that any one process had resident, where the kernel's figure is the tree's."""
 
 
 class BaseTree:

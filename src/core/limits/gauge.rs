@@ -60,6 +60,11 @@ pub trait Gauge {
     /// Never more than the process costs, however long that takes to find out.
     fn weigh(&self, process: &ProcessInfo) -> Weight;
 
+    /// The most that it or any child that it has reaped had resident, if that can be read.
+    fn max_rss(&self, _process: &ProcessInfo) -> Option<u64> {
+        None
+    }
+
     /// Whether it is still alive, and surely is no keeper nor about to become one.
     fn counts(&self, process: &ProcessInfo) -> bool;
 

@@ -47,4 +47,6 @@ pub struct Footprint {
     pub processes: u64,
     /// The most memory that it was seen to have, if that is watched.
     pub peak_memory: Option<u64>,
+    /// The most that any one of its processes had resident, if that is known.
+    pub max_rss: Option<u64>,
 }

@@ -42,6 +42,10 @@ pub struct Tracked<H> {
     doubted_at: Option<Duration>,
     pause: Option<Duration>,
     usage: Usage,
+    /// The root's figure, once the tree is empty.
+    max_rss: Option<u64>,
+    /// A member may have outlived its parent, and then its figure goes to a stranger.
+    had_orphans: bool,
 }
 
 impl<H: Host> Tracked<H> {
@@ -61,6 +65,8 @@ impl<H: Host> Tracked<H> {
             doubted_at: None,
             pause: None,
             usage: Usage::default(),
+            max_rss: None,
+            had_orphans: false,
         }
     }
 
@@ -83,6 +89,7 @@ impl<H: Host> Tracked<H> {
         let followed = take(&mut self.followed);
         self.behind = false;
         for member in &self.living {
+            self.had_orphans |= member.orphan || self.root_exited;
             self.followed.insert(member.id);
             self.behind |= !followed.contains(member.id) && self.host.follow(&member.info);
         }
@@ -155,7 +162,7 @@ impl<H: Host> Members for Tracked<H> {
         if self.root_exited && !self.watch_one(&mut reaped) {
             self.empty = self.look_for_the_end();
             if self.empty {
-                self.host.finish();
+                self.max_rss = self.host.finish();
             }
             self.watch_one(&mut reaped);
         }
@@ -217,6 +224,7 @@ impl<H: Host> Members for Tracked<H> {
     }
 
     fn signal(&mut self, member: &Member, signal: Signal) -> Delivery {
+        self.had_orphans |= member.info.pid != self.root;
         // Its exit is worth asking about soon.
         self.pause = self.pause.and(Some(FIRST_PAUSE));
         self.host.signal(&member.info, signal)
@@ -232,6 +240,16 @@ impl<H: Host> Members for Tracked<H> {
 
     fn usage(&mut self) -> Usage {
         self.usage
+    }
+
+    fn max_rss(&mut self, living: &[Member]) -> Option<u64> {
+        match self.root_exited {
+            _ if self.had_orphans => None,
+            true => self.max_rss,
+            false => living.iter().try_fold(None, |most, member| {
+                Some(most.max(Some(self.host.gauge()?.max_rss(&member.info)?)))
+            })?,
+        }
     }
 
     fn gauge(&self) -> Option<&dyn Gauge> {

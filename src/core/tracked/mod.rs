@@ -117,8 +117,9 @@ pub trait Host: Table {
     /// The root's raw wait status and processor time, if it has exited. It stays a zombie.
     fn root_exit(&mut self) -> Option<(i32, Usage)>;
 
-    /// Lets go of the root's zombie and of all watches, since the tree is empty.
-    fn finish(&mut self);
+    /// Lets go of the root's zombie and of all watches, since the tree is empty. Returns the most
+    /// that the root or any process that it waited for had resident.
+    fn finish(&mut self) -> Option<u64>;
 
     /// Asks to be woken by this member's exit. That may replace the last such request.
     fn watch(&mut self, info: &ProcessInfo) -> ExitNotice;

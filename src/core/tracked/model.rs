@@ -283,7 +283,9 @@ impl Host for Machine {
         self.at(ROOT).seen.info.zombie.then(Default::default)
     }
 
-    fn finish(&mut self) {}
+    fn finish(&mut self) -> Option<u64> {
+        None
+    }
 
     fn watch(&mut self, info: &ProcessInfo) -> ExitNotice {
         let same = |process: &Process| process.ours && !process.seen.info.zombie;

@@ -1,8 +1,10 @@
 //! What differs between Unix systems. Each system's module offers the same names.
 
 mod delivery;
+mod exit;
 mod retry;
 pub use delivery::deliver;
+pub use exit::Exit;
 pub use retry::retry;
 
 #[cfg(target_os = "linux")]

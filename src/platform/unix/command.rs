@@ -146,6 +146,12 @@ impl Command {
         !self.settings.new_session && self.settings.process_group.is_none_or(is_ours)
     }
 
+    /// Whether it is one of a pool's commands.
+    #[cfg(target_os = "linux")]
+    pub(super) fn is_pooled(&self) -> bool {
+        self.baseline.directory.is_some()
+    }
+
     pub(super) fn changes_identity(&self) -> bool {
         self.identity != Identity::default()
     }
@@ -162,7 +168,11 @@ pub(super) struct Image {
     spared: Vec<RawFd>,
     /// The paths, the arguments and the environment, each ended by a null.
     arrays: [Vec<*const c_char>; 3],
-    _switch_arguments: CStrings,
+    #[cfg_attr(
+        not(target_os = "linux"),
+        expect(dead_code, reason = "`arrays` points into it")
+    )]
+    switch_arguments: CStrings,
 }
 
 // SAFETY: the pointers lead only into heap memory that the image owns and never changes.
@@ -213,8 +223,22 @@ impl Image {
             report,
             needed,
             spared,
-            _switch_arguments: switch,
+            switch_arguments: switch,
         }
+    }
+
+    /// What the root's exec is given as arguments, each with its NUL.
+    #[cfg(target_os = "linux")]
+    pub fn argument_bytes(&self) -> Vec<u8> {
+        let paths = self
+            .switcher
+            .map_or(&[][..], |_| self.command.paths.bytes());
+        [
+            self.switch_arguments.bytes(),
+            paths,
+            self.command.arguments.bytes(),
+        ]
+        .concat()
     }
 
     /// `closed` counts the processes that have closed theirs, for an owner that waits.

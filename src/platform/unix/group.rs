@@ -14,7 +14,7 @@ use rustix::io::Errno;
 use rustix::process::{self, WaitIdOptions};
 
 use super::descriptor::{CheckedFd, Waitable};
-use super::start::{PEEK, SpawnMemory};
+use super::start::{PEEK, RootExec, SpawnMemory};
 use super::system::Child;
 use crate::{Backend, Guarantees, Level, LocalMembers, Out, Wakeup};
 
@@ -30,6 +30,10 @@ pub(super) struct Group {
     attended: bool,
     /// The root's processor time, once it has exited.
     exited: Option<Usage>,
+    /// Its figure then.
+    max_rss: Option<u64>,
+    /// A member may have outlived its parent, and then its figure goes to a stranger.
+    had_orphans: bool,
     reaped: bool,
     /// A member from the last listing. While it lives, there is no need for another.
     known_member: Option<ProcessInfo>,
@@ -44,6 +48,8 @@ impl Group {
             leads,
             attended,
             exited: None,
+            max_rss: None,
+            had_orphans: false,
             reaped: false,
             known_member: None,
             lost: false,
@@ -70,16 +76,18 @@ impl Group {
     }
 
     fn root_status(&mut self) -> Option<i32> {
-        let (status, usage) = match self.is_unreaped().then(|| os::peek_exit(self.root.pid)) {
+        let exit = match self.is_unreaped().then(|| os::peek_exit(self.root.pid)) {
             // The host reaped it. If the status is lost, the standard library says 0 too.
-            None | Some(Err(Errno::CHILD)) => {
-                (self.root.reaped_status().unwrap_or(0), Usage::default())
-            }
+            None | Some(Err(Errno::CHILD)) => os::Exit {
+                status: self.root.reaped_status().unwrap_or(0),
+                usage: Usage::default(),
+                max_rss: None,
+            },
             Some(result) => result.ok()??,
         };
-        self.exited = Some(usage);
+        (self.exited, self.max_rss) = (Some(exit.usage), exit.max_rss);
         self.pause = FIRST_PAUSE;
-        Some(status)
+        Some(exit.status)
     }
 
     fn has_leftovers(&mut self) -> bool {
@@ -117,6 +125,7 @@ impl Members for Group {
         self.pause = (self.pause * 5 / 4).min(LAST_PAUSE);
         let root = self.exited.is_none().then(|| self.root_status()).flatten();
         let empty = self.exited.is_some() && !self.has_leftovers();
+        self.had_orphans |= self.exited.is_some() && !empty;
         if empty && self.attended {
             self.reap_root();
         }
@@ -170,7 +179,7 @@ impl Members for Group {
         if info.pid == self.root.pid {
             return self.signal_root(signal);
         }
-        self.pause = FIRST_PAUSE;
+        (self.pause, self.had_orphans) = (FIRST_PAUSE, true);
         os::signal_process(info, signal, |now| now.group == info.group)
     }
 
@@ -202,6 +211,10 @@ impl Members for Group {
         usages.fold(self.exited.unwrap_or_default(), |total, (_, usage)| {
             total + usage
         })
+    }
+
+    fn max_rss(&mut self, _living: &[Member]) -> Option<u64> {
+        self.max_rss.filter(|_| !self.had_orphans)
     }
 
     fn may_have_lost(&mut self) -> bool {
@@ -238,6 +251,7 @@ pub(super) struct Direct {
     start: Option<Waitable>,
     /// The root may be running in this.
     memory: Option<Arc<dyn SpawnMemory>>,
+    exec: RootExec,
 }
 
 impl Direct {
@@ -250,23 +264,36 @@ impl Direct {
             supervisor,
             start: Some(Arc::new(start)),
             memory: Some(memory),
+            exec: RootExec::default(),
         }
+    }
+
+    /// Takes a `step`. Its figures may be those of a root whose exec we hear of only afterwards.
+    fn run(&mut self, out: Out, step: impl FnOnce(&mut Supervisor<Group>, Out)) {
+        let mut notices = Vec::new();
+        step(&mut self.supervisor, &mut |notice| notices.push(notice));
+        self.look_at_start(&mut |notice| notices.push(notice));
+        notices
+            .into_iter()
+            .for_each(|notice| out(self.exec.correct(notice)));
     }
 
     fn look_at_start(&mut self, out: Out) {
         let Some(pipe) = &self.start else { return };
         let mut frame = [0; FRAME];
         let group = self.supervisor.members();
-        let failure = match pipe.get().map(|pipe| rustix::io::read(pipe, &mut frame)) {
+        let read = pipe.get().map(|pipe| rustix::io::read(pipe, &mut frame));
+        let failure = match read {
             Some(Ok(FRAME)) => Notice::decode(&frame),
-            Some(Ok(0)) => {
-                self.memory = None;
-                None
-            }
+            Some(Ok(0)) => None,
             // A fork in another thread may hold the pipe open for longer than the root does.
             Some(Err(_)) if group.exited.is_none() => return,
             _ => None,
         };
+        if let (None, Some(memory)) = (failure, &self.memory) {
+            self.exec = RootExec::of(&**memory);
+        }
+        self.memory.take_if(|_| read == Some(Ok(0)));
         out(failure.unwrap_or(Notice::Started(group.root.pid)));
         self.start = None;
         self.supervisor.exec_is_over();
@@ -286,13 +313,11 @@ impl Drop for Direct {
 
 impl Backend for Direct {
     fn obey(&mut self, order: Order, out: Out) {
-        self.supervisor.obey(order, out);
-        self.look_at_start(out);
+        self.run(out, |supervisor, out| supervisor.obey(order, out));
     }
 
     fn advance(&mut self, out: Out) {
-        self.supervisor.advance(out);
-        self.look_at_start(out);
+        self.run(out, Supervisor::advance);
     }
 
     fn wakeup(&self) -> Wakeup {

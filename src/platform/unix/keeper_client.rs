@@ -12,7 +12,7 @@ use rustix::process::WaitIdOptions;
 use super::descriptor::Waitable;
 use super::program;
 use super::rescue::Walk;
-use super::start::SpawnMemory;
+use super::start::{RootExec, SpawnMemory};
 use super::system::{Child, QUIET_SEND};
 use crate::{Backend, Guarantees, Level, Out, Wakeup};
 
@@ -50,6 +50,7 @@ pub(super) struct KeeperClient {
     memory: Option<Arc<dyn SpawnMemory>>,
     /// The root's id and latest possible birth, from the spawn memory.
     root: Option<(i32, u64)>,
+    exec: RootExec,
     level: Level,
     policy: Policy,
     /// When the keeper is due to act, or since when it has been stopping the tree.
@@ -92,6 +93,7 @@ impl KeeperClient {
             unsent: Vec::new(),
             memory: Some(memory),
             root: None,
+            exec: RootExec::default(),
             level,
             policy,
             deadline: policy.timeout.map(|time| Instant::now() + time),
@@ -141,7 +143,7 @@ impl KeeperClient {
             framer.feed(&bytes[..count], |frame| {
                 if let Some(notice) = Notice::decode(frame) {
                     self.note(notice);
-                    self.news.push(notice);
+                    self.news.push(self.exec.correct(notice));
                 }
             });
             self.framer = framer;
@@ -159,6 +161,7 @@ impl KeeperClient {
         match notice {
             // The keeper says this after its own exec, once the root's is over too.
             Notice::Started(_) => {
+                self.exec = self.memory.as_deref().map_or(self.exec, RootExec::of);
                 self.root = self.memory.take().and_then(|it| it.handshake().root())
             }
             Notice::Failed(failure) => {

@@ -10,13 +10,12 @@ use std::sync::{Arc, Mutex, mpsc};
 use proctree_core::{Pid, Policy};
 use proctree_keeper::args::KeeperArgs;
 use proctree_keeper::baseline::Baseline;
-use proctree_keeper::os::reusable::mailbox::{Mailbox, SharedCommand};
+use proctree_keeper::handshake::Handshake;
+use proctree_keeper::os::mailbox::{Mailbox, SharedCommand};
 use proctree_keeper::os::{self, CloneOptions, Stack, passing, reusable, shield};
-use proctree_keeper::start::Handshake;
-use rustix::fs::MemfdFlags;
-use rustix::io::{Errno, FdFlags, Result, retry_on_intr};
+use rustix::io::{Errno, FdFlags, Result};
 use rustix::net::Shutdown;
-use rustix::process::{Resource, WaitIdOptions};
+use rustix::process::WaitIdOptions;
 
 use super::background::start_thread;
 use super::descriptor::{CheckedFd, Waitable, above_stdio};
@@ -95,8 +94,8 @@ impl Keepers {
         let shared = SharedCommand {
             policy: request.policy,
             announce: request.announce,
-            umask: settings.umask,
-            controlling_terminal: settings.controlling_terminal,
+            settings: *settings,
+            inherited: Default::default(),
             numbers: &numbers,
             directory: command.directory.as_deref(),
             strings: [&command.paths, &command.arguments, &command.environment]
@@ -214,15 +213,9 @@ impl Reusable {
             Found::Usable(program) if program.level() == Level::Tree => program.file,
             _ => return Err(Errno::NOSYS),
         };
-        // To pass this limit would raise SIGXFSZ.
-        if os::limit(Resource::Fsize as u32)?[0] < Mailbox::SIZE as u64 {
-            return Err(Errno::FBIG);
-        }
         let (sender, intake) = CheckedFd::private(system::socket_pair)?;
         let (intake, ()) = CheckedFd::private(|| Ok((intake, ())))?;
-        let memory = rustix::fs::memfd_create(c"proctree-mailbox", MemfdFlags::CLOEXEC)?;
-        retry_on_intr(|| rustix::fs::ftruncate(&memory, Mailbox::SIZE as u64))?;
-        let mailbox = Arc::new(Mailbox::map(&memory)?);
+        let (mailbox, memory) = Mailbox::new()?;
         passing::send(borrow(sender.number()), &[memory.as_fd()])?;
         drop(memory);
         let (channel, theirs) = CheckedFd::private(system::socket_pair)?;
@@ -260,7 +253,7 @@ impl Reusable {
         Ok(Self {
             process: Arc::new(child.ok_or(Errno::NOSYS)?),
             channel: Arc::new(channel),
-            mailbox,
+            mailbox: Arc::new(mailbox),
             sender,
             intake,
         })

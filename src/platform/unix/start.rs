@@ -7,15 +7,16 @@
 
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::{Duration, Instant};
 
-use proctree_core::{Failure, Pid, Stage};
+use proctree_core::{Failure, Notice, Pid, Stage};
 use proctree_keeper::args::KeeperArgs;
 use proctree_keeper::copies::Copies;
+use proctree_keeper::handshake::Handshake;
 use proctree_keeper::os::{self, Mask};
 use proctree_keeper::root::{Hook, RootSpec, Strings, at, fail};
-use proctree_keeper::start::{Handshake, KeeperSpec};
+use proctree_keeper::start::KeeperSpec;
 use rustix::io::{Errno, Result};
 use rustix::process::WaitIdOptions;
 
@@ -58,6 +59,49 @@ pub(super) trait SpawnMemory: Send + Sync {
     fn is_run_in(&self) -> bool {
         true
     }
+
+    /// The most that the root's `max_rss` may owe to the owner. The root's exec is over.
+    fn inherited_rss(&self) -> u64 {
+        if self.is_run_in() {
+            // Only now is it known: another thread may have grown the owner until that exec.
+            os::inherited_rss()
+        } else {
+            self.handshake().inherited_rss.load(Acquire)
+        }
+    }
+}
+
+/// What the owner knows of a root's exec, and its supervisor does not. The default is nothing.
+#[derive(Clone, Copy, Default)]
+pub(super) struct RootExec {
+    /// Its time on the monotonic clock.
+    at: Option<Duration>,
+    inherited_rss: u64,
+}
+
+impl RootExec {
+    /// The exec is over.
+    pub fn of(memory: &dyn SpawnMemory) -> Self {
+        Self {
+            at: memory.handshake().exec_at(),
+            inherited_rss: memory.inherited_rss(),
+        }
+    }
+
+    /// Leaves in a supervisor's figures only what came after the exec.
+    pub fn correct(&self, mut notice: Notice) -> Notice {
+        match &mut notice {
+            Notice::Usage(usage) => {
+                usage.elapsed = usage.elapsed.and_then(|end| end.checked_sub(self.at?));
+            }
+            Notice::Footprint(size) => {
+                let is_own = |&bytes: &u64| self.at.is_some() && bytes > self.inherited_rss;
+                size.max_rss = size.max_rss.filter(is_own);
+            }
+            _ => {}
+        }
+        notice
+    }
 }
 
 impl SpawnMemory for Mapped<Handshake> {
@@ -95,6 +139,7 @@ struct Forked<'a> {
     /// Lead a group. This comes after the hook, whose `setsid` would fail in a leader.
     lead: bool,
     copies: Copies<'a>,
+    handshake: &'a Handshake,
 }
 
 impl Forked<'_> {
@@ -127,6 +172,9 @@ impl Hook for Forked<'_> {
         if self.lead && os::group_of(0) != Ok(os::pid()) {
             rustix::process::setpgid(None, None).map_err(at(Stage::Setup))?;
         }
+        self.handshake
+            .inherited_rss
+            .store(os::inherited_rss(), Release);
         Ok(())
     }
 
@@ -135,11 +183,11 @@ impl Hook for Forked<'_> {
     }
 }
 
-fn become_root(spec: &RootSpec, hook: Option<&dyn Hook>) -> ! {
+fn become_root(spec: &RootSpec, hook: &impl Hook, handshake: &Handshake) -> ! {
     if let Err(error) = os::reset_handlers() {
         fail(spec.report, at(Stage::Setup)(error));
     }
-    spec.run(hook, 0)
+    spec.run(hook, handshake)
 }
 
 /// The owner's new child, and what it and its own children have yet to do.
@@ -195,13 +243,10 @@ pub(super) fn with_keeper(
         let keeper = program.file.number();
         let blocked = Blocked::new()?;
         let command = match hook {
-            // A tracked root needs memory of its own for its tag.
-            None if args.adopts => {
-                match shared::with_keeper(command, args, keeper, blocked.0, awaited)? {
-                    Ok(child) => return Ok((child, channel)),
-                    Err(command) => command,
-                }
-            }
+            None => match shared::with_keeper(command, args, keeper, blocked.0, awaited)? {
+                Ok(child) => return Ok((child, channel)),
+                Err(command) => command,
+            },
             _ => command,
         };
         let (image, handshake) = (
@@ -214,6 +259,7 @@ pub(super) fn with_keeper(
             hook,
             lead: false,
             copies,
+            handshake: &handshake,
         };
         // Each closes its copies after its own fork, since the host's fork handlers may use them.
         let (pid, copiers) = shared::fork_keeper(&args, keeper, &copies, |owner| {
@@ -227,7 +273,7 @@ pub(super) fn with_keeper(
             spec.run(|held| {
                 let root = fork(|| {
                     forked.close_copies(&held.descriptors());
-                    held.run(Some(&forked))
+                    held.run(&forked)
                 });
                 copies.close(&held.descriptors());
                 root
@@ -282,10 +328,11 @@ pub(super) fn direct(
             hook,
             lead,
             copies: image.copies(awaited.then_some(&handshake.closed)),
+            handshake: &handshake,
         };
         let pid = fork(|| {
             forked.close_copies(&[]);
-            become_root(&image.spec(blocked.0), Some(&forked))
+            become_root(&image.spec(blocked.0), &forked, &handshake)
         })?;
         let child = NewChild {
             child: Child::forked(pid),

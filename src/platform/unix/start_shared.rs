@@ -1,7 +1,7 @@
 //! Starts a tree's processes in the owner's own memory. Signals are blocked throughout.
 
-use std::ffi::c_void;
-use std::os::fd::RawFd;
+use std::ffi::{CStr, c_void};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::sync::Arc;
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -9,11 +9,16 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use proctree_core::Pid;
 use proctree_keeper::args::KeeperArgs;
 use proctree_keeper::copies::Copies;
-use proctree_keeper::os::{self, CloneOptions, Mask, Stack, shield};
-use proctree_keeper::start::{Handshake, KeeperSpec, WaitingRoot};
+use proctree_keeper::handshake::Handshake;
+use proctree_keeper::os::mailbox::{Inherited, Mailbox, SharedCommand};
+use proctree_keeper::os::{self, CloneOptions, Mask, Stack, early_exec, shield};
+use proctree_keeper::root::NoHook;
+use proctree_keeper::start::KeeperSpec;
+use rustix::io::{Errno, FdFlags, fcntl_getfd};
 use rustix::process::WaitIdOptions;
 
 use super::super::command::{Command, Image};
+use super::super::descriptor::above_stdio;
 use super::super::handover::Handover;
 use super::super::system::{Child, needs_shield};
 use super::{NewChild, SpawnMemory, become_root, fork};
@@ -35,6 +40,7 @@ struct SharedMemory {
     parent: AtomicI32,
     keeper: RawFd,
     handover: Option<Handover>,
+    early_exec: Option<EarlyExec>,
     mask: Mask,
     /// The owner waits until the keeper has closed its copies.
     awaited: bool,
@@ -58,6 +64,7 @@ impl SharedMemory {
             parent: AtomicI32::new(args.owner),
             keeper,
             handover: None,
+            early_exec: None,
             mask,
             awaited,
             handshake: Handshake::default(),
@@ -65,11 +72,70 @@ impl SharedMemory {
             root_stack: Stack::new()?,
         })
     }
+
+    /// Has the keeper execute before it makes the root, if the command fits a mailbox. Gives the
+    /// file of that, which must be open for the clone.
+    fn plan_early_exec(&mut self) -> Option<OwnedFd> {
+        let (mailbox, file) = Mailbox::new().ok()?;
+        let file = above_stdio(file).ok()?;
+        let is_closed_by_exec = |&fd: &RawFd| {
+            // SAFETY: it is not negative, and a number that is not open only gives EBADF.
+            fd >= 0
+                && fcntl_getfd(unsafe { BorrowedFd::borrow_raw(fd) }).map_or_else(
+                    |error| error != Errno::BADF,
+                    |it| it.contains(FdFlags::CLOEXEC),
+                )
+        };
+        let mut close_on_exec = vec![self.keeper, file.as_raw_fd()];
+        let needed = self.image.copies(None).needed.iter().copied();
+        close_on_exec.extend(needed.filter(is_closed_by_exec));
+        let command = &self.image.command;
+        let shared = SharedCommand {
+            policy: self.args.policy,
+            announce: self.args.announce,
+            settings: command.settings,
+            numbers: &command.pass_fds,
+            directory: command.directory.as_deref(),
+            strings: [
+                command.paths.bytes(),
+                &self.image.argument_bytes(),
+                command.environment.bytes(),
+            ],
+            inherited: Inherited {
+                mask: self.mask,
+                keeper: self.keeper,
+                switches_user: command.changes_identity(),
+                close_on_exec: &close_on_exec,
+            },
+        };
+        // SAFETY: nobody else has the mailbox yet.
+        unsafe { mailbox.write(&shared) }.then_some(())?;
+        (self.args.root, self.args.start) = (Pid::MAX, file.as_raw_fd());
+        self.early_exec = Some(EarlyExec {
+            mailbox,
+            close_on_exec,
+        });
+        Some(file)
+    }
+}
+
+/// What a keeper needs to leave the owner's memory before it makes the root.
+struct EarlyExec {
+    mailbox: Mailbox,
+    close_on_exec: Vec<RawFd>,
 }
 
 impl SpawnMemory for SharedMemory {
     fn handshake(&self) -> &Handshake {
-        &self.handshake
+        self.early_exec
+            .as_ref()
+            .map_or(&self.handshake, |early| early.mailbox.handshake())
+    }
+
+    fn inherited_rss(&self) -> u64 {
+        self.early_exec
+            .as_ref()
+            .map_or_else(os::inherited_rss, |_| 0)
     }
 }
 
@@ -126,8 +192,13 @@ extern "C" fn run_keeper(memory: *const c_void) -> ! {
         os::exit(255);
     }
     // Closed before the next clone, an owner's many descriptors are not copied a second time.
-    let closed = memory.awaited.then_some(&memory.handshake.closed);
-    memory.image.copies(closed).close(&[memory.keeper]);
+    let closed = memory.awaited.then_some(&memory.handshake().closed);
+    let (file, start) = (memory.keeper, memory.args.start);
+    let own: &[RawFd] = match memory.early_exec {
+        Some(_) => &[file.min(start), file.max(start)],
+        None => &[file],
+    };
+    memory.image.copies(closed).close(own);
     let spec = KeeperSpec {
         spec: memory.image.spec(memory.mask),
         args: KeeperArgs {
@@ -138,25 +209,11 @@ extern "C" fn run_keeper(memory: *const c_void) -> ! {
         has_handlers: !os::clones_clear_handlers(),
         handshake: &memory.handshake,
     };
-    spec.run(|held| {
-        let held = std::ptr::from_ref(held).cast();
-        // SAFETY: signals are still blocked, and the stack is the root's alone. `held` is on the
-        // keeper's stack, in a frame that is never left, and the spawn memory keeps both stacks.
-        unsafe {
-            os::clone_shared(
-                run_held_root,
-                held,
-                memory.root_stack.top(),
-                CloneOptions::default(),
-                None,
-            )
-        }
-    })
-}
-
-extern "C" fn run_held_root(held: *const c_void) -> ! {
-    // SAFETY: see `run_keeper`.
-    unsafe { &*held.cast::<WaitingRoot>() }.run(None)
+    if let Some(early) = &memory.early_exec {
+        early_exec::start(&spec, &early.close_on_exec);
+    }
+    // SAFETY: the spawn memory keeps both stacks, and all that the spec borrows.
+    unsafe { spec.run_sharing(memory.root_stack.top()) }
 }
 
 extern "C" fn run_direct_root(memory: *const c_void) -> ! {
@@ -166,9 +223,9 @@ extern "C" fn run_direct_root(memory: *const c_void) -> ! {
     memory.image.copies(closed).close(&[]);
     let spec = memory.image.spec(memory.mask);
     if os::clones_clear_handlers() {
-        spec.run(None, 0)
+        spec.run(&NoHook, &memory.handshake)
     }
-    become_root(&spec, None)
+    become_root(&spec, &NoHook, &memory.handshake)
 }
 
 /// The caller keeps the spawn memory until both the keeper and the root have executed or exited.
@@ -182,12 +239,27 @@ pub fn with_keeper(
     if command.changes_identity() && !can_switch_user() {
         return Ok(Err(command));
     }
+    // After an exec, `/proc/self/exe` would be the keeper.
+    let is_own_program =
+        |path: &CStr| path.to_bytes().starts_with(b"/proc/") && path.to_bytes().ends_with(b"/exe");
+    let wants_max_rss = (args.policy.limits.memory.is_some() || command.is_pooled())
+        && !command.paths.iter().any(is_own_program);
+    // A tracked root maps memory for its tag, which must not be the owner's.
+    if !args.adopts && !wants_max_rss {
+        return Ok(Err(command));
+    }
     if !needs_shield()
+        && !wants_max_rss
         && let Some(child) = with_handover(&command, args, keeper, mask, awaited)?
     {
         return Ok(Ok(child));
     }
-    let memory = Arc::new(SharedMemory::new(command, args, keeper, mask, awaited)?);
+    let mut memory = SharedMemory::new(command, args, keeper, mask, awaited)?;
+    let mailbox = wants_max_rss.then(|| memory.plan_early_exec()).flatten();
+    if !args.adopts && mailbox.is_none() {
+        return Ok(Err(memory.image.command));
+    }
+    let memory = Arc::new(memory);
     let shared = Arc::as_ptr(&memory).cast();
     // SAFETY: signals are blocked, both entries make raw system calls only, and the spawn memory,
     // which holds the stacks and all that the children read, goes to a caller that keeps it. This

@@ -193,6 +193,10 @@ impl<S: ProcessTable> Members for Walk<S> {
         })
     }
 
+    fn times_root(&self) -> bool {
+        false
+    }
+
     fn may_have_lost(&mut self) -> bool {
         true
     }

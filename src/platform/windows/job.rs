@@ -87,6 +87,14 @@ impl Job {
         Ok(accounts)
     }
 
+    /// The most bytes that any member there has been had committed. A job keeps no working sets.
+    /// https://learn.microsoft.com/windows/win32/api/winnt/ns-winnt-jobobject_extended_limit_information
+    pub fn largest_process(&self) -> io::Result<u64> {
+        let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+        self.query(JobObjectExtendedLimitInformation, &mut limits)?;
+        Ok(limits.PeakProcessMemoryUsed as u64)
+    }
+
     /// Let no member start a process from now on, so that a list stays complete.
     /// https://learn.microsoft.com/windows/win32/api/winnt/ns-winnt-jobobject_basic_limit_information
     pub fn seal(&self) -> io::Result<()> {
@@ -123,7 +131,7 @@ impl Job {
     fn query<T: ?Sized>(&self, class: JOBOBJECTINFOCLASS, answer: &mut T) -> io::Result<()> {
         let size = size_of_val(answer) as u32;
         let answer = ptr::from_mut(answer).cast();
-        // SAFETY: the handle is open, the call writes at most `size` bytes, and both callers pass
+        // SAFETY: the handle is open, the call writes at most `size` bytes, and all callers pass
         // plain integers.
         check(unsafe {
             QueryInformationJobObject(self.0.as_raw_handle(), class, answer, size, ptr::null_mut())

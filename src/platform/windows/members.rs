@@ -39,12 +39,14 @@ pub struct JobMembers {
     /// The group has had its polite signal.
     asked: bool,
     killed: bool,
+    /// When the root was let run.
     origin: Instant,
 }
 
 impl JobMembers {
     pub fn new(root: Arc<Process>, job: Option<Job>, leads_group: bool) -> Self {
         Self {
+            origin: Instant::now(),
             census: Census::new(Arc::clone(&root)),
             root,
             root_exited: false,
@@ -54,7 +56,6 @@ impl JobMembers {
             heard_lately: false,
             asked: false,
             killed: false,
-            origin: Instant::now(),
         }
     }
 
@@ -250,10 +251,16 @@ impl Members for JobMembers {
                 .map_or((0, 0), |times| (times.user, times.kernel)),
         };
         let time = |ticks: u64| Duration::from_nanos(ticks.saturating_mul(100));
-        Usage {
-            user: time(user),
-            system: time(kernel),
-        }
+        Usage::new(time(user), time(kernel))
+    }
+
+    fn max_rss(&mut self, _living: &[Member]) -> Option<u64> {
+        // Wine keeps no such figure, and gives zero.
+        self.job
+            .as_ref()?
+            .largest_process()
+            .ok()
+            .filter(|&bytes| bytes > 0)
     }
 
     fn gauge(&self) -> Option<&dyn Gauge> {

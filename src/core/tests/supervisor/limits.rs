@@ -289,7 +289,8 @@ fn only_a_limit_on_memory_gives_a_peak() {
             Footprint {
                 memory: Some(MIB),
                 processes: 1,
-                peak_memory
+                peak_memory,
+                max_rss: None,
             }
         );
     }

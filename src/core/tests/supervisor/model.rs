@@ -214,10 +214,7 @@ impl Members for Model {
     fn usage(&mut self) -> Usage {
         let counted = |it: &&Process| !it.discarded || self.is_alive(it);
         let times = self.processes.iter().filter(counted).map(|it| self.ran(it));
-        Usage {
-            user: ms(times.sum()),
-            system: Duration::ZERO,
-        }
+        Usage::new(ms(times.sum()), Duration::ZERO)
     }
 
     fn gauge(&self) -> Option<&dyn Gauge> {

@@ -9,7 +9,6 @@ use core::time::Duration;
 use proctree_core::{Delivery, Member, Members, Pid, ProcessInfo, Reach, Reaped, Signal, Usage};
 use proctree_core::{Gauge, descendants_with_zombies};
 use rustix::io::{Errno, Result};
-use rustix::process::{WaitOptions, wait};
 
 use super::probing::{EVERY_PID, is_living_child, likely_pids};
 use super::{ProcessGauge, kill, procfs, signal_process};
@@ -17,6 +16,9 @@ use crate::os::deliver;
 
 /// The most exits that one look collects, so that a stream of them cannot put off a deadline.
 const BATCH: usize = 256;
+
+/// The low byte of the wait status of a process that is suspended.
+const STOPPED: i32 = 0x7f;
 
 /// Where a listing comes from, best first.
 #[derive(Clone, Copy)]
@@ -33,6 +35,8 @@ pub(super) struct Adopted {
     first: Pid,
     /// The processor time of the keeper's earlier trees.
     earlier: Usage,
+    /// The largest figure of the members that we have reaped.
+    max_rss: Option<u64>,
     /// It has the root's id until the root is reaped.
     gauge: ProcessGauge,
     source: Option<Listing>,
@@ -53,6 +57,7 @@ impl Adopted {
             keeper: super::pid(),
             first: root,
             earlier,
+            max_rss: None,
             gauge: ProcessGauge { root: Some(root) },
             source: None,
             listed: Vec::new(),
@@ -61,6 +66,11 @@ impl Adopted {
             empty: false,
             behind: false,
         }
+    }
+
+    /// Whether the keeper has had to list the tree, which takes memory.
+    pub(super) fn was_listed(&self) -> bool {
+        self.source.is_some()
     }
 
     fn source(&mut self) -> Listing {
@@ -133,18 +143,14 @@ impl Members for Adopted {
         let mut reaped = Reaped::default();
         self.behind = true;
         for _ in 0..BATCH {
-            match wait(WaitOptions::NOHANG) {
+            match super::reap() {
                 // A member may have made us its tracer, and then its stops are reported too.
-                Ok(Some((_, status))) if status.stopped() => {}
-                Ok(Some((pid, status))) => {
+                Ok(Some((_, exit))) if exit.status & 0xff == STOPPED => {}
+                Ok(Some((pid, exit))) => {
                     reaped.any = true;
-                    if self
-                        .gauge
-                        .root
-                        .take_if(|root| *root == pid.as_raw_pid())
-                        .is_some()
-                    {
-                        reaped.root = Some(status.as_raw());
+                    self.max_rss = self.max_rss.max(exit.max_rss);
+                    if self.gauge.root.take_if(|root| *root == pid).is_some() {
+                        reaped.root = Some(exit.status);
                     }
                 }
                 result => {
@@ -217,6 +223,16 @@ impl Members for Adopted {
         let family = if self.empty { &[][..] } else { &self.family };
         let usages = family.iter().filter_map(read);
         usages.fold(reaped, |total, usage| total + usage)
+    }
+
+    /// A zombie's figure cannot be read until it is reaped.
+    fn max_rss(&mut self, living: &[Member]) -> Option<u64> {
+        if !self.empty && (living.is_empty() || living.len() != self.family.len()) {
+            return None;
+        }
+        living.iter().try_fold(self.max_rss, |most, member| {
+            Some(most.max(Some(self.gauge.max_rss(&member.info)?)))
+        })?
     }
 
     fn gauge(&self) -> Option<&dyn Gauge> {

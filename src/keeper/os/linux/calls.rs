@@ -24,7 +24,7 @@ use super::clone::{CloneOptions, clone_shared, syscall};
 use super::procfs;
 use crate::baseline::Limit;
 use crate::copies::is_spared;
-use crate::os::retry;
+use crate::os::{Exit, retry};
 use crate::root::{Strings, inherit};
 
 /// Every signal number.
@@ -34,7 +34,7 @@ pub const SIGNALS: RangeInclusive<i32> = 1..=64;
 pub const RELAY: i32 = 61;
 
 /// A set of signals.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Mask(pub(super) u64);
 
 impl Mask {
@@ -463,25 +463,61 @@ pub fn birth_now() -> u64 {
 /// A struct rusage: two timevals, then counters.
 type Rusage = [u64; 18];
 
-fn usage_of(usage: &Rusage) -> Usage {
-    let time = |at: usize| Duration::from_secs(usage[at]) + Duration::from_micros(usage[at + 1]);
-    Usage {
-        user: time(0),
-        system: time(2),
-    }
+fn usage_of(&[user, user_micros, system, system_micros, ..]: &Rusage) -> Usage {
+    let time = |seconds, micros| Duration::from_secs(seconds) + Duration::from_micros(micros);
+    Usage::new(time(user, user_micros), time(system, system_micros))
+}
+
+/// An emulator that keeps no such figure gives zero.
+fn max_rss_of(usage: &Rusage) -> Option<u64> {
+    Some(usage[4].saturating_mul(1024)).filter(|&bytes| bytes > 0)
+}
+
+fn rusage(whose: i32) -> Rusage {
+    let mut usage = Rusage::default();
+    // SAFETY: the call writes one struct rusage.
+    let _ = unsafe {
+        syscall(
+            k::__NR_getrusage,
+            [whose as usize, usage.as_mut_ptr() as usize],
+        )
+    };
+    usage
 }
 
 /// The processor time of every child that this process has reaped.
 pub fn reaped_usage() -> Usage {
-    let mut usage = Rusage::default();
-    let given = [k::RUSAGE_CHILDREN as usize, usage.as_mut_ptr() as usize];
-    // SAFETY: the call writes one struct rusage.
-    let _ = unsafe { syscall(k::__NR_getrusage, given) };
-    usage_of(&usage)
+    usage_of(&rusage(k::RUSAGE_CHILDREN))
 }
 
-/// The raw wait status and processor time of the child `pid`, if it has exited. It stays a zombie.
-pub fn peek_exit(pid: Pid) -> Result<Option<(i32, Usage)>> {
+/// No less than the `max_rss` of a process that has executed from this memory, or is about to, owes
+/// to that. An exec keeps the peak of the memory that it leaves (`exec_mmap` in fs/exec.c).
+pub fn inherited_rss() -> u64 {
+    // For the pages of the last steps, and because the kernel counts in batches.
+    const SLACK: u64 = 1 << 20;
+    max_rss_of(&rusage(k::RUSAGE_SELF as i32)).map_or(u64::MAX, |own| own.saturating_add(SLACK))
+}
+
+/// Reaps one child that has exited, if there is any.
+pub(super) fn reap() -> Result<Option<(Pid, Exit)>> {
+    let (mut status, mut usage) = (0, Rusage::default());
+    let (status_at, usage_at) = (&raw mut status as usize, usage.as_mut_ptr() as usize);
+    let given = [-1i32 as usize, status_at, k::WNOHANG as usize, usage_at];
+    // SAFETY: the call writes one int and one struct rusage.
+    let pid = unsafe { syscall(k::__NR_wait4, given) }? as Pid;
+    Ok((pid != 0).then(|| (pid, exit_of(status, &usage))))
+}
+
+fn exit_of(status: i32, usage: &Rusage) -> Exit {
+    Exit {
+        status,
+        usage: usage_of(usage),
+        max_rss: max_rss_of(usage),
+    }
+}
+
+/// How the child `pid` ended, if it has. It stays a zombie.
+pub fn peek_exit(pid: Pid) -> Result<Option<Exit>> {
     // In a siginfo_t the code is the third 32-bit word, the pid the fifth, the status the seventh.
     let (mut info, mut usage) = ([0i32; 32], Rusage::default());
     let options = (k::WEXITED | k::WNOHANG | k::WNOWAIT) as usize;
@@ -498,7 +534,7 @@ pub fn peek_exit(pid: Pid) -> Result<Option<(i32, Usage)>> {
         k::CLD_DUMPED => info[6] | 0x80,
         _ => info[6],
     };
-    Ok((info[4] != 0).then(|| (status, usage_of(&usage))))
+    Ok((info[4] != 0).then(|| exit_of(status, &usage)))
 }
 
 /// The raw wait status of a process that someone else has reaped (Linux 6.15).

@@ -138,6 +138,11 @@ pub(super) fn with_file<T>(pid: Pid, name: &[u8], parse: impl FnOnce(&[u8]) -> T
     Ok(parse(&text))
 }
 
+/// The most bytes that `pid` has had resident since its last exec.
+pub(super) fn peak_rss(pid: Pid) -> Option<u64> {
+    with_file(pid, b"status", |text| parse_size(text, "VmHWM")).ok()?
+}
+
 /// Whether two processes run in the same memory, as a child of `vfork` does in its parent's.
 fn share_memory(one: Pid, other: Pid) -> bool {
     // Containers refuse the question. Then equal counts answer it: a real fork starts with none of
@@ -233,6 +238,13 @@ impl Gauge for ProcessGauge {
             }
         };
         weigh().unwrap_or_default()
+    }
+
+    /// No file tells the figure of the children that it has reaped.
+    fn max_rss(&self, process: &ProcessInfo) -> Option<u64> {
+        let own = peak_rss(process.pid)?;
+        let has_reaped = with_file(process.pid, b"stat", procfs::parse_has_reaped).ok()??;
+        (!has_reaped && current(process).is_some()).then_some(own)
     }
 
     fn counts(&self, process: &ProcessInfo) -> bool {

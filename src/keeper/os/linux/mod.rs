@@ -3,9 +3,11 @@
 mod adopted;
 mod calls;
 mod clone;
+pub mod early_exec;
 mod events;
 mod gauge;
 mod lineage;
+pub mod mailbox;
 pub mod passing;
 mod probing;
 pub mod procfs;

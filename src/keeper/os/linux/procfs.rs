@@ -64,11 +64,15 @@ fn parse_stat_and_threads(text: &[u8]) -> Option<(ProcessInfo, Usage, Option<u64
         forked: has_bit(9, PF_FORKNOEXEC),
         discards_children: has_bit(33, 1 << (Signal::CHILD.as_raw() - 1)),
     };
-    let usage = Usage {
-        user: time(14, 16)?,
-        system: time(15, 17)?,
-    };
+    let usage = Usage::new(time(14, 16)?, time(15, 17)?);
     Some((info, usage, number(field(20))))
+}
+
+/// Whether `/proc/PID/stat` has page faults of children, as it does once any has been reaped.
+pub(super) fn parse_has_reaped(text: &[u8]) -> Option<bool> {
+    const CMINFLT: usize = 11;
+    let after_name = text.rsplit(|&byte| byte == b')').next()?;
+    Some(after_name.split(|&byte| byte == b' ').nth(CMINFLT - 2)? != b"0")
 }
 
 /// Parses a `children` file.

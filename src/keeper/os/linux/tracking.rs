@@ -13,7 +13,7 @@ use proctree_core::tracked::{
 };
 use proctree_core::{Delivery, Gauge, Pid, ProcessInfo, Signal, Usage};
 use rustix::io::{Errno, retry_on_intr};
-use rustix::process::{self, PidfdFlags, Resource, Rlimit, WaitOptions};
+use rustix::process::{self, PidfdFlags, Resource, Rlimit};
 
 use super::events::Watched;
 use super::{ProcessGauge, kill, peek_exit, procfs, signal_process};
@@ -196,16 +196,18 @@ impl Host for Linux {
     }
 
     fn root_exit(&mut self) -> Option<(i32, Usage)> {
-        peek_exit(self.origin.root).ok()?
+        let exit = peek_exit(self.origin.root).ok()??;
+        Some((exit.status, exit.usage))
     }
 
     fn gauge(&self) -> Option<&dyn Gauge> {
         Some(&self.gauge)
     }
 
-    fn finish(&mut self) {
+    fn finish(&mut self) -> Option<u64> {
         self.watched.take();
-        while let Ok(Some(_)) = process::wait(WaitOptions::NOHANG) {}
+        let exits = core::iter::from_fn(|| super::reap().ok()?);
+        exits.map(|(_, exit)| exit.max_rss).max()?
     }
 
     fn watch(&mut self, info: &ProcessInfo) -> ExitNotice {

@@ -10,7 +10,7 @@ use core::ptr::null;
 use core::sync::atomic::AtomicU32;
 use core::time::Duration;
 
-use proctree_core::{Pid, Usage};
+use proctree_core::Pid;
 use rustix::fd::{OwnedFd, RawFd};
 use rustix::fs::{OFlags, fcntl_setfl};
 use rustix::io::{Errno, FdFlags, Result, fcntl_setfd};
@@ -18,6 +18,7 @@ use rustix::io::{Errno, FdFlags, Result, fcntl_setfd};
 use super::libproc;
 use crate::baseline::Limit;
 use crate::copies::is_spared;
+use crate::os::Exit;
 use crate::root::{Strings, borrow};
 
 /// Every signal number.
@@ -272,8 +273,24 @@ pub fn now() -> Duration {
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
-/// The raw wait status and processor time of the child `pid`, if it has exited. It stays a zombie.
-pub fn peek_exit(pid: Pid) -> Result<Option<(i32, Usage)>> {
+/// Nothing of this memory counts in the `max_rss` of a program that is executed from it. That gets
+/// a new task, and no memory ledger of the old (`task_rollup_accounting_info` in osfmk/kern/task.c).
+pub fn inherited_rss() -> u64 {
+    0
+}
+
+/// Reaps the child `pid`, which has exited. Returns the most bytes that it or a process that it
+/// waited for had resident (`calcru` and `ruadd` in bsd/kern/kern_resource.c).
+pub(super) fn reap(pid: Pid) -> Option<u64> {
+    // SAFETY: zeros are a valid struct rusage.
+    let (mut status, mut usage) = (0, unsafe { zeroed::<libc::rusage>() });
+    // SAFETY: the call writes one int and one struct rusage.
+    unsafe { libc::wait4(pid, &mut status, libc::WNOHANG, &mut usage) };
+    usage.ru_maxrss.try_into().ok().filter(|&bytes| bytes > 0)
+}
+
+/// How the child `pid` ended, if it has. It stays a zombie.
+pub fn peek_exit(pid: Pid) -> Result<Option<Exit>> {
     // SAFETY: zeros are a valid siginfo_t. The call leaves it so if there is nothing to tell.
     let mut info: libc::siginfo_t = unsafe { zeroed() };
     let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
@@ -286,5 +303,9 @@ pub fn peek_exit(pid: Pid) -> Result<Option<(i32, Usage)>> {
         libc::CLD_DUMPED => info.si_status & 0x7f | 0x80,
         _ => return Ok(None),
     };
-    Ok(Some((status, libproc::usage(pid))))
+    Ok(Some(Exit {
+        status,
+        usage: libproc::usage(pid),
+        max_rss: None,
+    }))
 }

@@ -269,10 +269,10 @@ pub(super) fn account(pid: Pid) -> Option<Account> {
     let ratio = nanoseconds_in_a_tick();
     let time = |ticks: u64| Duration::from_nanos(ticks) * ratio[0] / ratio[1].max(1);
     (result == 0).then(|| Account {
-        usage: Usage {
-            user: time(info.ri_user_time + info.ri_child_user_time),
-            system: time(info.ri_system_time + info.ri_child_system_time),
-        },
+        usage: Usage::new(
+            time(info.ri_user_time + info.ri_child_user_time),
+            time(info.ri_system_time + info.ri_child_system_time),
+        ),
         run_time: time(info.ri_user_time + info.ri_system_time),
         footprint: info.ri_phys_footprint,
         largest_footprint: info.ri_lifetime_max_phys_footprint,

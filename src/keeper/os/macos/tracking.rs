@@ -9,7 +9,6 @@ use proctree_core::tracked::{
 };
 use proctree_core::{Delivery, Gauge, Pid, ProcessInfo, Signal, Usage};
 use rustix::io::Errno;
-use rustix::process::{self, WaitOptions};
 
 use super::events::Queue;
 use super::libproc::{self, Process, Wanted};
@@ -125,15 +124,16 @@ impl Host for Darwin {
     }
 
     fn root_exit(&mut self) -> Option<(i32, Usage)> {
-        peek_exit(self.origin.root).ok()?
+        let exit = peek_exit(self.origin.root).ok()??;
+        Some((exit.status, exit.usage))
     }
 
     fn gauge(&self) -> Option<&dyn Gauge> {
         Some(&self.gauge)
     }
 
-    fn finish(&mut self) {
-        let _ = process::wait(WaitOptions::NOHANG);
+    fn finish(&mut self) -> Option<u64> {
+        super::reap(self.origin.root)
     }
 
     fn watch(&mut self, info: &ProcessInfo) -> ExitNotice {

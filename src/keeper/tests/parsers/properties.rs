@@ -55,6 +55,7 @@ pub fn notices(mut input: Input) {
     use {Fate::*, Stage::*};
     let (pid, code, name) = (input.pid(), input.int(), Name::new(&input.text(70)));
     let (user, system) = (input.time(), input.time());
+    let elapsed = input.flag().then(|| input.time());
     let [empty, attempted, delivered, clean] = [(); 4].map(|()| input.flag());
     let stage = input.pick(&[Setup, Directory, Hook, Exec, Keeper]);
     let cause = input.pick(&[
@@ -69,6 +70,7 @@ pub fn notices(mut input: Input) {
         memory: count(&mut input),
         processes: input.number() >> 1,
         peak_memory: count(&mut input),
+        max_rss: count(&mut input),
     };
     let fate = input.pick(&[Terminated, Killed, Refused(code), Undying]);
     let notice = input.pick(&[
@@ -86,7 +88,11 @@ pub fn notices(mut input: Input) {
             clean,
         }),
         Notice::Listed(pid),
-        Notice::Usage(Usage { user, system }),
+        Notice::Usage(Usage {
+            user,
+            system,
+            elapsed,
+        }),
         Notice::Footprint(footprint),
         Notice::Done(code),
     ]);

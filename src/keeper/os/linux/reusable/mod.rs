@@ -6,7 +6,6 @@
 
 #![allow(unsafe_code)]
 
-pub mod mailbox;
 mod root;
 
 use alloc::vec::Vec;
@@ -17,9 +16,10 @@ use proctree_core::{Failure, Name, Stage, Supervisor};
 use rustix::fd::{AsRawFd, OwnedFd, RawFd};
 use rustix::io::Errno;
 
-use self::mailbox::Mailbox;
 use self::root::PendingRoot;
 use super::adopted::Adopted;
+use super::gauge::peak_rss;
+use super::mailbox::Mailbox;
 use super::{Events, Mask, Stack, inherited_state, passing, procfs, take_signal};
 use crate::args::KeeperArgs;
 use crate::baseline::Baseline;
@@ -30,6 +30,9 @@ use crate::serve::{self, Channel, WaitFor};
 /// The argument that makes the keeper's program reusable. Its arguments follow, whose `root`,
 /// `announce` and `policy` are not used.
 pub const FLAG: &CStr = c"--reusable";
+
+/// A root's `max_rss` starts at its keeper's peak, so a keeper that has outgrown this makes way.
+const LARGEST: usize = 512 << 10;
 
 /// Becomes a reusable keeper. This makes raw system calls only, with all signals blocked.
 pub fn start(args: &KeeperArgs, file: RawFd, baseline: &Baseline) -> ! {
@@ -69,6 +72,7 @@ fn try_run(args: &KeeperArgs) -> Result<Infallible, Failure> {
         // SAFETY: the owner writes no other command until it has heard that this tree is empty.
         let command = unsafe { mailbox.read() };
         let command = command.ok_or(at(Stage::Keeper)(Errno::INVAL))?;
+        let is_large = command.strings.iter().any(|it| it.len() > LARGEST / 16);
         let (news, report) = os::pipe().map_err(at(Stage::Setup))?;
         let start = PendingRoot::new(
             &command,
@@ -95,7 +99,9 @@ fn try_run(args: &KeeperArgs) -> Result<Infallible, Failure> {
         let mut supervisor = Supervisor::before_exec(Adopted::new(root, used), args.policy);
         serve::serve(&args, &mut supervisor, &mut events, &mut channel);
         while take_signal(Mask::ALL).is_some() {}
-        if !channel.is_open() || inherited_state(score.as_ref()) != state {
+        let has_grown = (is_large || supervisor.members().was_listed())
+            && peak_rss(os::pid()).is_some_and(|bytes| bytes > LARGEST as u64);
+        if !channel.is_open() || has_grown || inherited_state(score.as_ref()) != state {
             break;
         }
     }

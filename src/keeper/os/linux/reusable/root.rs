@@ -2,18 +2,18 @@
 //! not wait for that, so a hung exec delays no deadline.
 
 use alloc::vec::Vec;
-use core::ffi::{CStr, c_char, c_void};
+use core::ffi::{c_char, c_void};
 
 use proctree_core::{Pid, Stage};
 use rustix::fd::{AsRawFd, OwnedFd, RawFd};
 use rustix::io::{Errno, Result, retry_on_intr};
 
-use super::mailbox::SharedCommand;
 use crate::baseline::Baseline;
+use crate::handshake::Handshake;
+use crate::os::mailbox::SharedCommand;
 use crate::os::passing::{self, MOST_DESCRIPTORS};
 use crate::os::{self, CloneOptions, Mask};
-use crate::root::{RootSpec, Settings, Strings, Target, at, borrow, fail};
-use crate::start::Handshake;
+use crate::root::{NoHook, RootSpec, Settings, Strings, Target, at, borrow, fail};
 
 /// All that the root reads.
 pub(super) struct PendingRoot<'a> {
@@ -40,20 +40,9 @@ impl<'a> PendingRoot<'a> {
         if received.len() != command.numbers.len() + 1 {
             return Err(Errno::MFILE);
         }
-        pointers.clear();
-        let firsts = command.strings.map(|mut text| {
-            let first = pointers.len();
-            while let Ok(string) = CStr::from_bytes_until_nul(text) {
-                pointers.push(string.as_ptr());
-                text = &text[string.count_bytes() + 1..];
-            }
-            pointers.push(core::ptr::null());
-            first
-        });
         Ok(Self {
             command,
-            // SAFETY: from each first up to a null, these are the command's strings.
-            strings: firsts.map(|first| unsafe { Strings::new(pointers.as_ptr().add(first)) }),
+            strings: command.arrays(pointers),
             received: core::array::from_fn(|at| received.get(at).map_or(-1, AsRawFd::as_raw_fd)),
             report: report.as_raw_fd(),
             handshake,
@@ -68,14 +57,16 @@ impl<'a> PendingRoot<'a> {
     /// This value stays where it is, and the stack with this top is left alone, until
     /// the root has been reaped.
     pub(super) unsafe fn create(&self, stack: *mut u8) -> Result<Pid> {
-        extern "C" fn run(start: *const c_void) -> ! {
+        extern "C" fn run_pending_root(start: *const c_void) -> ! {
             // SAFETY: the promise of `create`'s caller.
             unsafe { &*start.cast::<PendingRoot>() }.become_root()
         }
         let this = core::ptr::from_ref(self).cast();
-        // SAFETY: a keeper blocks all signals, and `run` makes raw system calls only. The rest is
+        // SAFETY: a keeper blocks all signals, and the root makes raw system calls only. The rest is
         // the caller's promise.
-        let clone = || unsafe { os::clone_shared(run, this, stack, CloneOptions::default(), None) };
+        let clone = || unsafe {
+            os::clone_shared(run_pending_root, this, stack, CloneOptions::default(), None)
+        };
         retry_on_intr(clone).inspect(|&root| self.handshake.let_go(root))
     }
 
@@ -97,14 +88,14 @@ impl<'a> PendingRoot<'a> {
             report,
             settings: Settings {
                 stdio,
-                umask: self.command.umask,
+                umask: self.command.settings.umask,
                 new_session: true,
-                controlling_terminal: self.command.controlling_terminal,
+                controlling_terminal: self.command.settings.controlling_terminal,
                 ..Settings::default()
             },
             mask: Mask::NONE,
         };
-        spec.run(None, 0)
+        spec.run(&NoHook, self.handshake)
     }
 
     /// Enters the directory, and puts each descriptor above 2 at its number. Returns the others.
