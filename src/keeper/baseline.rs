@@ -5,8 +5,7 @@ use alloc::vec::Vec;
 use rustix::fd::RawFd;
 use rustix::io::{Result, retry_on_intr};
 
-use crate::os;
-use crate::root::borrow;
+use crate::os::{self, borrow};
 
 /// A resource's soft and hard limit.
 pub type Limit = [u64; 2];

@@ -11,8 +11,7 @@ use core::sync::atomic::Ordering::Release;
 use rustix::fd::RawFd;
 use rustix::io::{FdFlags, fcntl_getfd};
 
-use crate::os;
-use crate::root::borrow;
+use crate::os::{self, borrow, is_spared};
 
 /// Which copies to close, and whom to tell.
 #[derive(Clone, Copy)]
@@ -50,9 +49,4 @@ impl Copies<'_> {
         closed.fetch_add(1, Release);
         os::wake(closed);
     }
-}
-
-/// Whether `fd` is in one of the sorted `lists`.
-pub(crate) fn is_spared(lists: &[&[RawFd]], fd: RawFd) -> bool {
-    lists.iter().any(|list| list.binary_search(&fd).is_ok())
 }

@@ -3,59 +3,19 @@
 //! This may run in the owner's memory, beside its threads and on their thread-local storage.
 //! So it makes raw system calls only: no allocation, no lock, no `errno`, no panic.
 
-#![allow(unsafe_code)]
-
-use core::ffi::{CStr, c_char};
-use core::marker::PhantomData;
+use core::ffi::CStr;
 use core::sync::atomic::Ordering::Acquire;
 
 use proctree_core::{Failure, Notice, Pid, Stage};
-use rustix::fd::{BorrowedFd, IntoRawFd, RawFd};
-use rustix::io::{Errno, FdFlags, Result, fcntl_dupfd_cloexec, fcntl_setfd, retry_on_intr};
+use rustix::fd::RawFd;
+use rustix::io::{Errno, Result, retry_on_intr};
 use rustix::process::{self, Signal};
-use rustix::stdio;
 
 use crate::baseline::Baseline;
 use crate::handshake::Handshake;
-use crate::os::{self, Mask};
+pub use crate::os::Strings;
+use crate::os::{self, Mask, borrow, inherit};
 use crate::tracked::tagged;
-
-/// An array of C strings that ends with a null pointer, as `execve` takes.
-#[derive(Clone, Copy)]
-pub struct Strings<'a>(*const *const c_char, PhantomData<&'a CStr>);
-
-impl<'a> Strings<'a> {
-    /// # Safety
-    ///
-    /// `first` points to such an array, which stays as it is for `'a`, and so do its strings.
-    pub unsafe fn new(first: *const *const c_char) -> Self {
-        Self(first, PhantomData)
-    }
-
-    /// The array.
-    pub fn as_ptr(self) -> *const *const c_char {
-        self.0
-    }
-
-    /// The strings.
-    pub fn iter(self) -> impl Iterator<Item = &'a CStr> {
-        (0..)
-            .map_while(move |index| {
-                // SAFETY: no earlier element was null, so this one is in the array (see `new`).
-                let string = unsafe { *self.0.add(index) };
-                // SAFETY: an element that is not null is a C string that lives for `'a`.
-                (!string.is_null()).then(|| unsafe { CStr::from_ptr(string) })
-            })
-            .fuse()
-    }
-
-    /// All but the first `count` strings.
-    pub fn skip(self, count: usize) -> Self {
-        let count = self.iter().take(count).count();
-        // SAFETY: `count` strings were just seen, so at least the final null follows them.
-        Self(unsafe { self.0.add(count) }, PhantomData)
-    }
-}
 
 /// The settings of a root that are plain values.
 #[derive(Clone, Copy, Debug, Default)]
@@ -132,13 +92,6 @@ pub struct RootSpec<'a> {
     pub settings: Settings,
     /// The signal mask of the thread that spawns.
     pub mask: Mask,
-}
-
-/// Borrows a descriptor in a process that has one thread and a descriptor table of its own.
-pub(crate) fn borrow(fd: RawFd) -> BorrowedFd<'static> {
-    // SAFETY: callers pass a number that is not negative, and nothing else in this process can
-    // close or reuse it during the call that it is borrowed for. A closed one gives EBADF.
-    unsafe { BorrowedFd::borrow_raw(fd) }
 }
 
 /// Names the step that an error comes from.
@@ -224,17 +177,13 @@ impl RootSpec<'_> {
         let mut sources = self.settings.stdio;
         for (target, source) in (0..).zip(&mut sources) {
             if let Some(low) = source.filter(|&source| source < target) {
-                *source = Some(fcntl_dupfd_cloexec(borrow(low), 3)?.into_raw_fd());
+                *source = Some(os::duplicate(low)?);
             }
         }
         for (target, source) in (0..).zip(sources) {
             match source {
                 Some(source) if source == target => inherit(source)?,
-                Some(source) => retry_on_intr(|| match target {
-                    0 => stdio::dup2_stdin(borrow(source)),
-                    1 => stdio::dup2_stdout(borrow(source)),
-                    _ => stdio::dup2_stderr(borrow(source)),
-                })?,
+                Some(source) => os::duplicate_to(source, target, false)?,
                 None => {}
             }
         }
@@ -269,9 +218,4 @@ impl RootSpec<'_> {
             self.mask
         })
     }
-}
-
-/// Lets `fd` survive an exec.
-pub(crate) fn inherit(fd: RawFd) -> Result<()> {
-    fcntl_setfd(borrow(fd), FdFlags::empty())
 }

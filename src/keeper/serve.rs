@@ -7,8 +7,8 @@ use rustix::io::Errno;
 use smallvec::SmallVec;
 
 use crate::args::KeeperArgs;
-use crate::os::{self, Events};
-use crate::root::{at, borrow};
+use crate::os::{self, Events, borrow};
+use crate::root::at;
 
 /// How often a keeper with no owner tries to kill what has refused it.
 const RETRY: core::time::Duration = core::time::Duration::from_secs(1);

@@ -5,18 +5,17 @@
 #![allow(unsafe_code)]
 
 use core::convert::Infallible;
-use core::mem::ManuallyDrop;
 use core::sync::atomic::Ordering::{Acquire, Release};
 
 use proctree_core::{Failure, Name, Pid, Stage};
-use rustix::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
-use rustix::io::{FdFlags, Result, fcntl_setfd, retry_on_intr};
+use rustix::fd::{AsRawFd, RawFd};
+use rustix::io::Result;
 use rustix::process::{self, Signal};
 
 use crate::args::KeeperArgs;
 use crate::handshake::Handshake;
-use crate::os;
-use crate::root::{Hook, RootSpec, Strings, at, borrow, fail, inherit};
+use crate::os::{self, Fd, Strings, inherit};
+use crate::root::{Hook, RootSpec, at, fail};
 use crate::session;
 use crate::tracked::{Latch, keeper_environment};
 
@@ -86,6 +85,7 @@ impl KeeperSpec<'_> {
         let ignore_children =
             os::set_ignored(Signal::CHILD.as_raw(), false).map_err(at(Stage::Keeper))?;
         let (start, report) = os::pipe().map_err(at(Stage::Setup))?;
+        let (start, report) = (Fd::from(start), Fd::from(report));
         let latch = (!self.args.adopts).then(Latch::new).transpose();
         let held = WaitingRoot {
             parent: self,
@@ -180,10 +180,7 @@ impl WaitingRoot<'_> {
             reset = reset.and(os::set_ignored(Signal::CHILD.as_raw(), true).map(drop));
         }
         // The owner could not know the pipe's number, so it takes the place of the channel.
-        // SAFETY: the channel is open, and this process's copy has no other user. It is not dropped.
-        let mut report = ManuallyDrop::new(unsafe { OwnedFd::from_raw_fd(spec.report) });
-        let moved = retry_on_intr(|| rustix::io::dup2(borrow(self.start), &mut report))
-            .and_then(|()| fcntl_setfd(&*report, FdFlags::CLOEXEC));
+        let moved = os::duplicate_to(self.start, spec.report, true);
         if let Err(error) = reset.and(moved) {
             fail(self.start, at(Stage::Setup)(error));
         }

@@ -14,8 +14,8 @@ use proctree_core::Stage;
 use rustix::fd::RawFd;
 use rustix::io::{FdFlags, Result, fcntl_setfd};
 
-use crate::os;
-use crate::root::{Strings, at, borrow, execute, fail};
+use crate::os::{self, Strings, borrow};
+use crate::root::{at, execute, fail};
 
 /// The keeper's first argument in this role.
 pub const FLAG: &CStr = c"--switch-user";

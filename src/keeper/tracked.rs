@@ -8,21 +8,21 @@ use core::ffi::{CStr, c_char};
 use core::ptr::{null, null_mut};
 
 use proctree_core::tracked::{Id, tag};
-use rustix::fd::{AsRawFd, OwnedFd, RawFd};
+use rustix::fd::{AsRawFd, RawFd};
 use rustix::io::{Result, retry_on_intr};
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
 
 use crate::args::KeeperArgs;
-use crate::root::Strings;
+use crate::os::{self, Fd, Strings};
 
 /// Holds the root back until the keeper's program runs, so that no fork of it goes unnoticed.
 ///
 /// It is a pipe that survives the keeper's exec. The keeper closes it with all that it inherited.
-pub(crate) struct Latch(OwnedFd, OwnedFd);
+pub(crate) struct Latch(Fd, Fd);
 
 impl Latch {
     pub(crate) fn new() -> Result<Self> {
-        rustix::pipe::pipe().map(|(read, write)| Self(read, write))
+        rustix::pipe::pipe().map(|(read, write)| Self(read.into(), write.into()))
     }
 
     pub(crate) fn descriptors(&self) -> [RawFd; 2] {
@@ -31,12 +31,10 @@ impl Latch {
 
     /// Waits, in the root, until the keeper has closed its copy or died.
     pub(crate) fn wait(&self) {
-        // SAFETY: these are the root's own copies, and it never returns to where they are dropped.
-        unsafe {
-            rustix::io::close(self.1.as_raw_fd());
-            let _ = retry_on_intr(|| rustix::io::read(&self.0, &mut [0]));
-            rustix::io::close(self.0.as_raw_fd());
-        }
+        // These are the root's own copies, and it never returns to where they are dropped.
+        os::close(self.1.as_raw_fd());
+        let _ = retry_on_intr(|| rustix::io::read(&self.0, &mut [0]));
+        os::close(self.0.as_raw_fd());
     }
 }
 
@@ -54,7 +52,7 @@ fn is_tag(entry: &&CStr) -> bool {
 /// Tags this process, a root: returns `environment` with the tag of `keeper` in place of any
 /// other. Its memory is never freed.
 pub(crate) fn tagged(environment: Strings<'_>, keeper: Id) -> Result<Strings<'_>> {
-    crate::os::mark_self(keeper);
+    os::mark_self(keeper);
     let others = environment.iter().filter(|entry| !is_tag(entry));
     let slots = environment.iter().count() + 2;
     let size = slots * size_of::<*const c_char>() + tag::ENTRY_SIZE;

@@ -110,7 +110,7 @@ def test_elapsed_grows_while_the_root_runs_and_stands_still_once_it_has_exited(w
     assert 0 < first.elapsed < second.elapsed < at_exit.elapsed == process.tree.usage().elapsed
 
 
-def test_elapsed_has_neither_the_linger_nor_the_stop():
+def test_elapsed_has_neither_the_linger_nor_the_stop(witness):
     began = time.monotonic()
     with pt.Scope() as scope:
         outcome = scope.run(family("sleeper", root="exit"), leftovers="stop", linger=1)

@@ -1,11 +1,16 @@
 //! What differs between Unix systems. Each system's module offers the same names.
 
 mod delivery;
+mod descriptor;
 mod exit;
 mod retry;
+mod strings;
 pub use delivery::deliver;
+pub use descriptor::Fd;
+pub(crate) use descriptor::{borrow, inherit, is_spared};
 pub use exit::Exit;
 pub use retry::retry;
+pub use strings::Strings;
 
 #[cfg(target_os = "linux")]
 mod linux;

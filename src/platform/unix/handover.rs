@@ -7,13 +7,13 @@
 #![allow(unsafe_code)]
 
 use std::collections::BTreeMap;
-use std::os::fd::{AsFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, IntoRawFd, RawFd};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use proctree_keeper::os::{self, passing};
+use proctree_keeper::os::{self, Fd, passing};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, Result, retry_on_intr};
-use rustix::net::{self, AddressFamily, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType};
+use rustix::net::{self, SocketAddrAny, SocketAddrUnix, SocketFlags};
 use rustix::process::Resource;
 
 use super::Command;
@@ -39,11 +39,6 @@ pub(super) struct Handover {
     numbers: Vec<RawFd>,
 }
 
-fn socket() -> Result<OwnedFd> {
-    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-    net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)
-}
-
 /// Waits until either descriptor is readable, or for a long time.
 fn await_either(fds: [BorrowedFd; 2]) -> Result<usize> {
     let mut fds = fds.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
@@ -53,7 +48,7 @@ fn await_either(fds: [BorrowedFd; 2]) -> Result<usize> {
 impl Handover {
     /// Gives one for `command` and the keeper's `own` descriptors, with the socket that listens, if
     /// it pays. A new descriptor gets the lowest free number, so a high one tells of many.
-    pub fn new(command: &Command, own: [RawFd; 2]) -> Option<(Self, OwnedFd)> {
+    pub fn new(command: &Command, own: [RawFd; 2]) -> Option<(Self, Fd)> {
         let movable = command.settings.stdio.into_iter().flatten().chain(own);
         if !command.settings.close_fds
             || IS_REFUSED.load(Relaxed)
@@ -80,7 +75,7 @@ impl Handover {
             return None;
         }
         // The kernel makes up a name, which is in no file system.
-        let listener = socket().ok()?;
+        let listener = os::socket().ok()?;
         net::bind(&listener, &SocketAddrUnix::new_unnamed()).ok()?;
         net::listen(&listener, 1).ok()?;
         let address = net::getsockname(&listener).ok()?;
@@ -101,14 +96,14 @@ impl Handover {
     }
 
     /// The owner's part. After an error the keeper has got nothing, and so has started nothing.
-    pub fn give(&self, listener: OwnedFd, keeper: &Child) -> Result<()> {
+    pub fn give(&self, listener: Fd, keeper: &Child) -> Result<()> {
         self.try_give(listener, keeper).inspect_err(|error| {
             let passes = [Errno::MFILE, Errno::NFILE, Errno::NOMEM, Errno::BADF].contains(error);
             IS_REFUSED.fetch_or(!passes, Relaxed);
         })
     }
 
-    fn try_give(&self, listener: OwnedFd, keeper: &Child) -> Result<()> {
+    fn try_give(&self, listener: Fd, keeper: &Child) -> Result<()> {
         await_either([
             listener.as_fd(),
             keeper.pidfd().ok_or(Errno::NOSYS)?.as_fd(),
@@ -126,7 +121,7 @@ impl Handover {
     /// The keeper's part, and its first step: raw system calls only.
     pub fn take(&self) -> Result<()> {
         os::leave_descriptors()?;
-        let socket = socket()?;
+        let socket = os::socket()?;
         net::connect(&socket, &self.address)?;
         await_either([socket.as_fd(); 2])?;
         let (mut sources, mut count) = ([-1; passing::MOST_DESCRIPTORS], 0);
@@ -135,10 +130,10 @@ impl Handover {
                 (*slot, count) = (fd.into_raw_fd(), count + 1);
             }
         })?;
-        if count != self.numbers.len() {
-            return Err(Errno::MFILE);
-        }
+        let sources = sources
+            .get_mut(..count)
+            .filter(|it| it.len() == self.numbers.len());
         // SAFETY: this process has nothing else above 2.
-        unsafe { passing::place(&mut sources[..count], &self.numbers) }
+        unsafe { passing::place(sources.ok_or(Errno::MFILE)?, &self.numbers) }
     }
 }

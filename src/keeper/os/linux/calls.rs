@@ -15,7 +15,8 @@ use linux_raw_sys::general as k;
 use linux_raw_sys::prctl::PR_SET_CHILD_SUBREAPER;
 use proctree_core::{Name, Pid, Usage};
 use rustix::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
-use rustix::io::{Errno, Result};
+use rustix::fs::OFlags;
+use rustix::io::{Errno, Result, retry_on_intr};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{self, WaitId, WaitIdOptions};
 use rustix::thread::futex;
@@ -23,9 +24,7 @@ use rustix::thread::futex;
 use super::clone::{CloneOptions, clone_shared, syscall};
 use super::procfs;
 use crate::baseline::Limit;
-use crate::copies::is_spared;
-use crate::os::{Exit, retry};
-use crate::root::{Strings, inherit};
+use crate::os::{Exit, Fd, Strings, inherit, is_spared, retry};
 
 /// Every signal number.
 pub const SIGNALS: RangeInclusive<i32> = 1..=64;
@@ -199,7 +198,7 @@ pub(crate) fn set_limit(resource: u32, limit: Limit) -> Result<()> {
 
 /// What another process can change in this one, and a child would inherit: its limits, its
 /// priorities, its processors, and its `oom_score_adj`, for which `score` is the open file.
-pub(super) fn inherited_state(score: Option<&OwnedFd>) -> impl PartialEq + use<> {
+pub(super) fn inherited_state(score: Option<&Fd>) -> impl PartialEq + use<> {
     const IOPRIO_WHO_PROCESS: usize = 1;
     let limits: [_; RESOURCES.end as usize] = core::array::from_fn(|at| limit(at as u32));
     let priorities = [
@@ -302,7 +301,68 @@ pub fn pipe() -> Result<(OwnedFd, OwnedFd)> {
     pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)
 }
 
-/// Closes `fd` in a process that is about to execute a program, or has just done so: whatever owned
+/// A copy of `fd` above 2, which an exec closes.
+pub(crate) fn duplicate(fd: RawFd) -> Result<RawFd> {
+    plain(k::__NR_fcntl, [fd as usize, k::F_DUPFD_CLOEXEC as usize, 3]).map(|fd| fd as RawFd)
+}
+
+/// Makes `target` a copy of `source`, which is another number. Whatever had it is never used again.
+pub(crate) fn duplicate_to(source: RawFd, target: RawFd, close_on_exec: bool) -> Result<()> {
+    let flags = if close_on_exec { k::O_CLOEXEC } else { 0 };
+    retry_on_intr(|| {
+        plain(
+            k::__NR_dup3,
+            [source as usize, target as usize, flags as usize],
+        )
+    })
+    .map(drop)
+}
+
+/// Opens `path`. An exec closes it.
+pub(super) fn open(path: &CStr, access: OFlags) -> Result<Fd> {
+    let flags = (access | OFlags::CLOEXEC).bits() as usize;
+    let given = [k::AT_FDCWD as usize, path.as_ptr() as usize, flags];
+    // SAFETY: the call reads a C string.
+    retry_on_intr(|| unsafe { syscall(k::__NR_openat, given) }).map(|fd| Fd(fd as RawFd))
+}
+
+/// Calls `each` with the name of every entry of `directory`.
+pub(super) fn each_entry(directory: &Fd, mut each: impl FnMut(&[u8])) -> Result<()> {
+    // In a struct linux_dirent64 its own length is at the first of these, its name at the second.
+    const LENGTH: usize = 16;
+    const NAME: usize = 19;
+    let mut buffer = [0u8; 2048];
+    loop {
+        let given = [
+            directory.0 as usize,
+            buffer.as_mut_ptr() as usize,
+            buffer.len(),
+        ];
+        // SAFETY: the call writes at most that many bytes.
+        let count = retry_on_intr(|| unsafe { syscall(k::__NR_getdents64, given) })?;
+        if count == 0 {
+            return Ok(());
+        }
+        let mut entries = buffer.get(..count).unwrap_or_default();
+        while let Some(&[low, high]) = entries.get(LENGTH..LENGTH + 2) {
+            let length = u16::from_ne_bytes([low, high]).into();
+            let (entry, rest) = entries.split_at_checked(length).ok_or(Errno::IO)?;
+            let name = entry.get(NAME..).ok_or(Errno::IO)?;
+            each(name.split(|&byte| byte == 0).next().unwrap_or_default());
+            entries = rest;
+        }
+    }
+}
+
+/// A local stream socket that never blocks and that an exec closes.
+pub fn socket() -> Result<Fd> {
+    const AF_UNIX: usize = 1;
+    const SOCK_STREAM: u32 = 1;
+    let kind = SOCK_STREAM | k::O_NONBLOCK | k::O_CLOEXEC;
+    plain(k::__NR_socket, [AF_UNIX, kind as usize, 0]).map(|fd| Fd(fd as RawFd))
+}
+
+/// Closes `fd`: whatever owned
 /// the descriptor will never use it again.
 pub(crate) fn close(fd: RawFd) {
     let _ = plain(k::__NR_close, [fd as usize]);

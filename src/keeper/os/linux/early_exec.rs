@@ -17,7 +17,8 @@ use super::Stack;
 use super::mailbox::Mailbox;
 use crate::args::KeeperArgs;
 use crate::baseline::Baseline;
-use crate::root::{RootSpec, Strings, Target, at, borrow, fail, inherit};
+use crate::os::{Strings, borrow, inherit};
+use crate::root::{RootSpec, Target, at, fail};
 use crate::start::KeeperSpec;
 use crate::tracked::keeper_environment;
 

@@ -17,8 +17,9 @@ use rustix::process::Resource;
 
 use super::calls::Mask;
 use crate::handshake::Handshake;
+use crate::os::Strings;
 use crate::os::passing::MOST_DESCRIPTORS;
-use crate::root::{Settings, Strings};
+use crate::root::Settings;
 
 /// Pages that are not used cost nothing. A larger command is too slow to gain from reuse.
 const ROOM: usize = 1 << 20;

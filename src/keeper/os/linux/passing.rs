@@ -4,15 +4,15 @@
 
 #![allow(unsafe_code)]
 
-use core::mem::{ManuallyDrop, MaybeUninit};
+use core::mem::{MaybeUninit, offset_of};
 
-use rustix::fd::{AsFd, BorrowedFd, FromRawFd, IntoRawFd, OwnedFd, RawFd};
-use rustix::io::{DupFlags, Errno, IoSlice, IoSliceMut, Result};
-use rustix::io::{dup3, fcntl_dupfd_cloexec, retry_on_intr};
-use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+use linux_raw_sys::general::__NR_recvmsg;
+use rustix::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use rustix::io::{Errno, IoSlice, Result, retry_on_intr};
+use rustix::net::{RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
-use crate::root::borrow;
+use super::clone::syscall;
+use crate::os::Fd;
 
 /// The most descriptors that one message can carry (`SCM_MAX_FD`).
 pub const MOST_DESCRIPTORS: usize = 253;
@@ -35,17 +35,46 @@ pub fn send(socket: impl AsFd, descriptors: &[BorrowedFd]) -> Result<()> {
 
 /// Calls `each` with the descriptors of one message, or at the end of the stream with none. It does
 /// not wait.
-pub fn receive(socket: impl AsFd, mut each: impl FnMut(OwnedFd)) -> Result<()> {
-    let mut space = [MaybeUninit::uninit(); SPACE];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
-    let flags = RecvFlags::DONTWAIT | RecvFlags::CMSG_CLOEXEC;
-    let mut byte = [0];
-    let mut byte = [IoSliceMut::new(&mut byte)];
-    retry_on_intr(|| rustix::net::recvmsg(&socket, &mut byte, &mut control, flags))?;
-    for message in control.drain() {
-        if let RecvAncillaryMessage::ScmRights(received) = message {
-            received.for_each(&mut each);
-        }
+pub fn receive(socket: impl AsFd, each: impl FnMut(Fd)) -> Result<()> {
+    /// A struct cmsghdr and its data. Our sockets ask for no other kind than descriptors.
+    #[repr(C)]
+    struct Control {
+        length: usize,
+        level_and_kind: [i32; 2],
+        descriptors: [RawFd; MOST_DESCRIPTORS],
+    }
+    const SOCKET_RIGHTS: [i32; 2] = [1, 1];
+    let mut control = Control {
+        length: 0,
+        level_and_kind: [0; 2],
+        descriptors: [0; MOST_DESCRIPTORS],
+    };
+    let mut byte = 0u8;
+    // A struct iovec, and a struct msghdr: the name, the data, the control and the flags.
+    let data = [&raw mut byte as usize, 1];
+    let mut message = [
+        0,
+        0,
+        data.as_ptr() as usize,
+        1,
+        &raw mut control as usize,
+        size_of::<Control>(),
+        0,
+    ];
+    let flags = (RecvFlags::DONTWAIT | RecvFlags::CMSG_CLOEXEC).bits() as usize;
+    let given = [
+        socket.as_fd().as_raw_fd() as usize,
+        message.as_mut_ptr() as usize,
+        flags,
+    ];
+    // SAFETY: the call writes to `message`, and within the sizes that it gives to what it points at.
+    retry_on_intr(|| unsafe { syscall(__NR_recvmsg, given) })?;
+    if control.level_and_kind == SOCKET_RIGHTS {
+        let size = control
+            .length
+            .saturating_sub(offset_of!(Control, descriptors));
+        let received = control.descriptors.iter().take(size / size_of::<RawFd>());
+        received.map(|&fd| Fd(fd)).for_each(each);
     }
     Ok(())
 }
@@ -53,7 +82,7 @@ pub fn receive(socket: impl AsFd, mut each: impl FnMut(OwnedFd)) -> Result<()> {
 /// Changes `fd` to a copy that is above 2 and has none of the sorted `numbers`.
 pub(super) fn make_way(fd: &mut RawFd, numbers: &[RawFd]) -> Result<()> {
     while *fd < 3 || numbers.binary_search(fd).is_ok() {
-        *fd = fcntl_dupfd_cloexec(borrow(*fd), 3)?.into_raw_fd();
+        *fd = super::duplicate(*fd)?;
     }
     Ok(())
 }
@@ -69,9 +98,7 @@ pub unsafe fn place(sources: &mut [RawFd], numbers: &[RawFd]) -> Result<()> {
         .iter_mut()
         .try_for_each(|fd| make_way(fd, numbers))?;
     for (&number, &source) in numbers.iter().zip(&*sources).filter(|it| *it.0 > 2) {
-        // SAFETY: the caller's promise. The value is not dropped.
-        let mut target = ManuallyDrop::new(unsafe { OwnedFd::from_raw_fd(number) });
-        retry_on_intr(|| dup3(borrow(source), &mut target, DupFlags::CLOEXEC))?;
+        super::duplicate_to(source, number, true)?;
     }
     Ok(())
 }

@@ -3,15 +3,16 @@
 
 use alloc::vec::Vec;
 use core::ffi::CStr;
-use core::mem::MaybeUninit;
 use core::time::Duration;
 
 use proctree_core::{Name, Pid, ProcessInfo, Usage};
-use rustix::fd::{AsRawFd, OwnedFd, RawFd};
-use rustix::fs::{Mode, OFlags, RawDir, SeekFrom};
+use rustix::fd::{AsRawFd, RawFd};
+use rustix::fs::{OFlags, SeekFrom};
 use rustix::io::{Errno, Result, retry_on_intr};
 use rustix::path::DecInt;
 use rustix::process::Signal;
+
+use crate::os::Fd;
 
 /// The unit of times in `/proc`: `USER_HZ` is 100 on every processor that we support.
 pub(super) const TICK_MILLIS: u64 = 10;
@@ -51,7 +52,7 @@ fn parse_stat_and_threads(text: &[u8]) -> Option<(ProcessInfo, Usage, Option<u64
     };
     let has_bit = |position, bit| number::<u64>(field(position)).is_some_and(|it| it & bit != 0);
     let info = ProcessInfo {
-        pid: number(text[..open].trim_ascii_end())?,
+        pid: number(text.get(..open)?.trim_ascii_end())?,
         parent: number(field(4))?,
         // These are -1 in a process that is being reaped.
         group: number(field(5)).unwrap_or(0),
@@ -80,12 +81,8 @@ pub fn parse_children(text: &[u8]) -> impl Iterator<Item = Pid> {
     text.split(u8::is_ascii_whitespace).filter_map(number)
 }
 
-fn open_path(path: &CStr) -> Result<OwnedFd> {
-    open_path_for(path, OFlags::RDONLY)
-}
-
-fn open_path_for(path: &CStr, access: OFlags) -> Result<OwnedFd> {
-    retry_on_intr(|| rustix::fs::open(path, access | OFlags::CLOEXEC, Mode::empty()))
+fn open_path(path: &CStr) -> Result<Fd> {
+    super::open(path, OFlags::RDONLY)
 }
 
 /// Joins `parts` into a path for `act`, without allocating.
@@ -101,16 +98,16 @@ fn with_path<'a, T>(
 }
 
 /// Opens `/proc/PID/` followed by `parts`, without allocating.
-pub fn open(pid: Pid, parts: &[&[u8]]) -> Result<OwnedFd> {
+pub fn open(pid: Pid, parts: &[&[u8]]) -> Result<Fd> {
     open_for(pid, parts, OFlags::RDONLY)
 }
 
 /// The same, with this `access`.
-pub(super) fn open_for(pid: Pid, parts: &[&[u8]], access: OFlags) -> Result<OwnedFd> {
+pub(super) fn open_for(pid: Pid, parts: &[&[u8]], access: OFlags) -> Result<Fd> {
     let pid = DecInt::new(pid);
     let start: [&[u8]; 3] = [b"/proc/", pid.as_bytes(), b"/"];
     with_path(start.iter().chain(parts).copied(), |path| {
-        open_path_for(path, access)
+        super::open(path, access)
     })
 }
 
@@ -122,7 +119,7 @@ pub(super) fn with_descriptor_path(fd: RawFd, attempt: impl FnOnce(&CStr) -> Err
 }
 
 /// Appends all that is left of `file` to `text`.
-pub fn read_to_end(file: &OwnedFd, text: &mut Vec<u8>) -> Result<()> {
+pub fn read_to_end(file: &Fd, text: &mut Vec<u8>) -> Result<()> {
     let mut chunk = [0; 4096];
     loop {
         match retry_on_intr(|| rustix::io::read(file, &mut chunk))? {
@@ -147,7 +144,9 @@ fn stat_and_threads(pid: Pid) -> Result<(ProcessInfo, Usage, Option<u64>)> {
         let file = open(pid, parts)?;
         let mut text = [0; 1024];
         let count = retry_on_intr(|| rustix::io::read(&file, &mut text))?;
-        parse_stat_and_threads(&text[..count]).ok_or(Errno::SRCH)
+        text.get(..count)
+            .and_then(parse_stat_and_threads)
+            .ok_or(Errno::SRCH)
     };
     match read(&[b"stat"])? {
         // qemu-user makes up the file of its own process, with a wrong birth and no session.
@@ -168,23 +167,14 @@ pub fn is_usable() -> bool {
     let mut text = [0; 16];
     let length =
         retry_on_intr(|| rustix::fs::readlinkat_raw(rustix::fs::CWD, c"/proc/self", &mut text));
-    length.is_ok_and(|length| number(&text[..length]) == Some(super::pid()))
+    length.is_ok_and(|length| text.get(..length).and_then(number) == Some(super::pid()))
 }
 
 /// Calls `each` with every entry of `directory` whose name is a number.
-fn each_number(directory: &OwnedFd, mut each: impl FnMut(i32)) -> Result<()> {
-    let mut buffer = [MaybeUninit::uninit(); 2048];
-    let mut entries = RawDir::new(directory, &mut buffer);
-    while let Some(entry) = entries.next() {
-        match entry {
-            Ok(entry) => number(entry.file_name().to_bytes())
-                .into_iter()
-                .for_each(&mut each),
-            Err(Errno::INTR) => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(())
+fn each_number(directory: &Fd, mut each: impl FnMut(i32)) -> Result<()> {
+    super::each_entry(directory, |name| {
+        number(name).into_iter().for_each(&mut each)
+    })
 }
 
 /// The size of this process's table of descriptors, without allocating.

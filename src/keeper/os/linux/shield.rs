@@ -14,7 +14,8 @@ use rustix::process::{self, Signal, WaitOptions};
 
 use super::{Events, RELAY};
 use crate::args::KeeperArgs;
-use crate::root::{Strings, at, fail};
+use crate::os::Strings;
+use crate::root::{at, fail};
 use crate::serve::WaitFor;
 
 /// The argument that makes the keeper's program a shield. Its arguments follow, whose `root` is the

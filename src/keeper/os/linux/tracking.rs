@@ -59,7 +59,7 @@ fn lock_limit(pid: Pid) -> Option<u64> {
     let file = procfs::open(pid, &[b"limits"]).ok()?;
     let mut text = [0; 2048];
     let count = retry_on_intr(|| rustix::io::read(&file, &mut text)).ok()?;
-    parse_lock_limit(&text[..count])
+    parse_lock_limit(text.get(..count)?)
 }
 
 /// Parses `/proc/PID/limits`.

@@ -11,15 +11,13 @@ use core::sync::atomic::AtomicU32;
 use core::time::Duration;
 
 use proctree_core::Pid;
-use rustix::fd::{OwnedFd, RawFd};
+use rustix::fd::{IntoRawFd, OwnedFd, RawFd};
 use rustix::fs::{OFlags, fcntl_setfl};
-use rustix::io::{Errno, FdFlags, Result, fcntl_setfd};
+use rustix::io::{Errno, FdFlags, Result, fcntl_dupfd_cloexec, fcntl_setfd, retry_on_intr};
 
 use super::libproc;
 use crate::baseline::Limit;
-use crate::copies::is_spared;
-use crate::os::Exit;
-use crate::root::{Strings, borrow};
+use crate::os::{Exit, Strings, borrow, is_spared};
 
 /// Every signal number.
 pub const SIGNALS: RangeInclusive<i32> = 1..=31;
@@ -230,7 +228,22 @@ pub fn pipe() -> Result<(OwnedFd, OwnedFd)> {
     Ok(ends)
 }
 
-/// Closes `fd` in a process that is about to execute a program, or has just done so.
+/// A copy of `fd` above 2, which an exec closes.
+pub(crate) fn duplicate(fd: RawFd) -> Result<RawFd> {
+    fcntl_dupfd_cloexec(borrow(fd), 3).map(IntoRawFd::into_raw_fd)
+}
+
+/// Makes `target` a copy of `source`, which is another number. Whatever had it is never used again.
+pub(crate) fn duplicate_to(source: RawFd, target: RawFd, close_on_exec: bool) -> Result<()> {
+    // SAFETY: the call takes numbers.
+    retry_on_intr(|| checked(unsafe { libc::dup2(source, target) }))?;
+    if close_on_exec {
+        fcntl_setfd(borrow(target), FdFlags::CLOEXEC)?;
+    }
+    Ok(())
+}
+
+/// Closes `fd`.
 pub(crate) fn close(fd: RawFd) {
     // SAFETY: whatever owned the descriptor will never use it again.
     unsafe { libc::close(fd) };

@@ -14,7 +14,7 @@ use rustix::fd::{AsRawFd, IntoRawFd, RawFd};
 use rustix::fs::{Mode, OFlags, SeekFrom, open, seek};
 use rustix::io::fcntl_dupfd_cloexec;
 
-use crate::root::inherit;
+use crate::os::inherit;
 
 /// Below the default limit of 256, and clear of the numbers that shells take: 10 up, and 255 down.
 const NUMBER: RawFd = 240;

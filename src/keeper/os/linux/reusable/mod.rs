@@ -13,7 +13,7 @@ use core::convert::Infallible;
 use core::ffi::CStr;
 
 use proctree_core::{Failure, Name, Stage, Supervisor};
-use rustix::fd::{AsRawFd, OwnedFd, RawFd};
+use rustix::fd::{AsRawFd, RawFd};
 use rustix::io::Errno;
 
 use self::root::PendingRoot;
@@ -23,8 +23,8 @@ use super::mailbox::Mailbox;
 use super::{Events, Mask, Stack, inherited_state, passing, procfs, take_signal};
 use crate::args::KeeperArgs;
 use crate::baseline::Baseline;
-use crate::os;
-use crate::root::{Strings, at, borrow, fail, inherit};
+use crate::os::{self, Fd, Strings, borrow, inherit};
+use crate::root::{at, fail};
 use crate::serve::{self, Channel, WaitFor};
 
 /// The argument that makes the keeper's program reusable. Its arguments follow, whose `root`,
@@ -110,10 +110,7 @@ fn try_run(args: &KeeperArgs) -> Result<Infallible, Failure> {
     os::exit(0)
 }
 
-fn set_up(
-    args: &KeeperArgs,
-    received: &mut Vec<OwnedFd>,
-) -> rustix::io::Result<(Mailbox, *mut u8)> {
+fn set_up(args: &KeeperArgs, received: &mut Vec<Fd>) -> rustix::io::Result<(Mailbox, *mut u8)> {
     os::new_session()?;
     os::adopt_orphans()?;
     for signal in os::SIGNALS {
@@ -129,7 +126,7 @@ fn set_up(
 }
 
 /// Sleeps until the descriptors of a command are `received`. Returns false if none will come.
-fn await_command(args: &KeeperArgs, events: &mut Events, received: &mut Vec<OwnedFd>) -> bool {
+fn await_command(args: &KeeperArgs, events: &mut Events, received: &mut Vec<Fd>) -> bool {
     let intake = borrow(args.start);
     let wanted = WaitFor {
         channel: Some(intake),

@@ -12,8 +12,8 @@ use crate::baseline::Baseline;
 use crate::handshake::Handshake;
 use crate::os::mailbox::SharedCommand;
 use crate::os::passing::{self, MOST_DESCRIPTORS};
-use crate::os::{self, CloneOptions, Mask};
-use crate::root::{NoHook, RootSpec, Settings, Strings, Target, at, borrow, fail};
+use crate::os::{self, CloneOptions, Fd, Mask, Strings, borrow};
+use crate::root::{NoHook, RootSpec, Settings, Target, at, fail};
 
 /// All that the root reads.
 pub(super) struct PendingRoot<'a> {
@@ -31,7 +31,7 @@ impl<'a> PendingRoot<'a> {
     /// `pointers` is room for the arrays of strings.
     pub(super) fn new(
         command: &'a SharedCommand<'a>,
-        received: &[OwnedFd],
+        received: &[Fd],
         report: &OwnedFd,
         handshake: &'a Handshake,
         pointers: &'a mut Vec<*const c_char>,
@@ -83,7 +83,9 @@ impl<'a> PendingRoot<'a> {
             environment,
             baseline: &Baseline::default(),
             directory: self.command.directory,
-            pass_fds: &numbers[numbers.partition_point(|&number| number < 3)..],
+            pass_fds: numbers
+                .get(numbers.partition_point(|&number| number < 3)..)
+                .unwrap_or_default(),
             spared: &[],
             report,
             settings: Settings {
@@ -103,10 +105,10 @@ impl<'a> PendingRoot<'a> {
         let numbers = self.command.numbers;
         let [directory, mut sources @ ..] = self.received;
         retry_on_intr(|| rustix::process::fchdir(borrow(directory)))?;
-        let sources = &mut sources[..numbers.len()];
+        let sources = sources.get_mut(..numbers.len()).ok_or(Errno::INVAL)?;
         passing::make_way(report, numbers)?;
         // SAFETY: the root needs nothing of the keeper's but the report, which has made way.
         unsafe { passing::place(sources, numbers) }?;
-        Ok([0, 1, 2].map(|stream| numbers.binary_search(&stream).ok().map(|at| sources[at])))
+        Ok([0, 1, 2].map(|stream| sources.get(numbers.binary_search(&stream).ok()?).copied()))
     }
 }
