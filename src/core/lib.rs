@@ -8,6 +8,7 @@
 
 extern crate alloc;
 
+mod gauge;
 mod life;
 mod limits;
 mod members;
@@ -19,11 +20,11 @@ mod token;
 pub mod tracked;
 pub mod wire;
 
-pub use life::{Leftovers, Policy, Stop};
-pub use limits::{Footprint, Gauge, Limits, Resident, Weight};
-pub use members::{Delivery, Member, Members, Reach, Reaped, Signal, Usage};
-pub use message::{Cause, Ending, Failure, Fate, Notice, Order, Stage};
-pub use process_info::{Name, ProcessInfo, descendants, descendants_with_zombies};
+pub use gauge::{Gauge, Resident, Weight};
+pub use life::{Leftovers, Limits, Policy, Stop};
+pub use members::{Delivery, Members, Reach, Reaped, Signal, Usage};
+pub use message::{Cause, Ending, Failure, Fate, Footprint, Notice, Order, Stage};
+pub use process_info::{Member, Name, ProcessInfo, descendants, descendants_with_zombies};
 pub use supervisor::Supervisor;
 pub use token::{Token, TokenError};
 

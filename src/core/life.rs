@@ -4,8 +4,6 @@
 
 use core::time::Duration;
 
-use crate::Limits;
-
 /// How long a stop waits for killed processes to die before it names them as survivors.
 const DYING: Duration = Duration::from_secs(5);
 
@@ -21,6 +19,31 @@ pub enum Leftovers {
     Wait,
     /// Give them up.
     Release,
+}
+
+/// The most that a tree may use. The default is no limit, and no watching.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Limits {
+    /// Bytes of resident anonymous and shared memory, and of swap.
+    pub memory: Option<u64>,
+    /// Processes alive at one time.
+    pub processes: Option<u64>,
+    /// User and system time together, with that of the processes that have exited.
+    pub cpu_time: Option<Duration>,
+}
+
+impl Limits {
+    /// No limit.
+    pub const NONE: Self = Self {
+        memory: None,
+        processes: None,
+        cpu_time: None,
+    };
+
+    /// Whether anything is to be watched.
+    pub fn any(&self) -> bool {
+        *self != Self::NONE
+    }
 }
 
 /// How a tree is to end.

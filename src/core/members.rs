@@ -3,38 +3,7 @@
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use crate::{Gauge, ProcessInfo};
-
-/// A living process of a tree.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Member {
-    /// The process.
-    pub info: ProcessInfo,
-    /// No living member is its parent.
-    pub orphan: bool,
-    /// It is in an inner tree, whose keeper is a member too and passes polite signals on.
-    pub nested: bool,
-}
-
-impl Member {
-    /// A member with no living member for a parent.
-    pub fn orphan(info: ProcessInfo) -> Self {
-        Self {
-            info,
-            orphan: true,
-            nested: false,
-        }
-    }
-
-    /// The member that `info`, a child of this one, is.
-    pub fn child(&self, info: ProcessInfo) -> Self {
-        Self {
-            info,
-            orphan: false,
-            nested: self.nested || self.info.is_keeper(),
-        }
-    }
-}
+use crate::{Gauge, Member};
 
 /// How much a listing has to find.
 ///

@@ -1,6 +1,6 @@
 //! What an owner and a tree's supervisor say to each other.
 
-use crate::{Footprint, Name, Pid, Stop, Usage};
+use crate::{Name, Pid, Stop, Usage};
 
 /// From the owner. Each order gets one [`Notice::Done`], in order, unless the tree ends first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,4 +119,17 @@ pub enum Stage {
     Exec,
     /// Setting up the keeper.
     Keeper,
+}
+
+/// How large a tree is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Footprint {
+    /// Its memory in bytes, if that was measured.
+    pub memory: Option<u64>,
+    /// Its living processes.
+    pub processes: u64,
+    /// The most memory that it was seen to have, if that is watched.
+    pub peak_memory: Option<u64>,
+    /// The most that any one of its processes had resident, if that is known.
+    pub max_rss: Option<u64>,
 }

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 use core::fmt;
 
-use crate::{Member, Pid};
+use crate::Pid;
 
 /// A process's name: any bytes, cut to a fixed size so that it needs no allocation.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,6 +70,37 @@ impl ProcessInfo {
     /// Whether this is the keeper of a tree.
     pub fn is_keeper(&self) -> bool {
         self.name.as_bytes() == Name::KEEPER.to_bytes()
+    }
+}
+
+/// A living process of a tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Member {
+    /// The process.
+    pub info: ProcessInfo,
+    /// No living member is its parent.
+    pub orphan: bool,
+    /// It is in an inner tree, whose keeper is a member too and passes polite signals on.
+    pub nested: bool,
+}
+
+impl Member {
+    /// A member with no living member for a parent.
+    pub fn orphan(info: ProcessInfo) -> Self {
+        Self {
+            info,
+            orphan: true,
+            nested: false,
+        }
+    }
+
+    /// The member that `info`, a child of this one, is.
+    pub fn child(&self, info: ProcessInfo) -> Self {
+        Self {
+            info,
+            orphan: false,
+            nested: self.nested || self.info.is_keeper(),
+        }
     }
 }
 

@@ -5,10 +5,8 @@ use alloc::vec::Vec;
 use rustix::fd::RawFd;
 use rustix::io::{Result, retry_on_intr};
 
+pub use crate::os::Limit;
 use crate::os::{self, borrow};
-
-/// A resource's soft and hard limit.
-pub type Limit = [u64; 2];
 
 /// What a root gets in place of the owner's present state. The default changes nothing.
 #[derive(Clone, Debug, Default)]

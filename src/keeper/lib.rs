@@ -12,6 +12,8 @@ pub mod args;
 pub mod baseline;
 pub mod copies;
 pub mod handshake;
+#[cfg(target_os = "linux")]
+pub mod linux;
 pub mod os;
 pub mod root;
 pub mod serve;

@@ -9,6 +9,8 @@
 mod runtime;
 
 use proctree_keeper::args::{KeeperArgs, PROBE};
+#[cfg(target_os = "linux")]
+use proctree_keeper::linux::{early_exec, reusable, shield};
 use proctree_keeper::root::Strings;
 use proctree_keeper::{os, serve, switch_user};
 
@@ -21,13 +23,13 @@ fn run(arguments: Strings, environment: Strings) -> ! {
     if let Some(args) = arguments.iter().nth(2)
         && let Some(args) = KeeperArgs::decode(args.to_bytes())
     {
-        if mode == os::shield::FLAG {
-            os::shield::run(&args);
+        if mode == shield::FLAG {
+            shield::run(&args);
             os::exit(0);
-        } else if mode == os::reusable::FLAG {
-            os::reusable::run(&args);
-        } else if mode == os::early_exec::FLAG {
-            os::early_exec::run(&args);
+        } else if mode == reusable::FLAG {
+            reusable::run(&args);
+        } else if mode == early_exec::FLAG {
+            early_exec::run(&args);
         }
     }
     if mode == PROBE {
@@ -36,7 +38,6 @@ fn run(arguments: Strings, environment: Strings) -> ! {
         switch_user::run(arguments.skip(2), environment);
     } else if let Some(args) = KeeperArgs::decode(mode.to_bytes()) {
         serve::run(&args);
-        os::exit(0);
     }
     os::exit(MISUSED)
 }

@@ -7,39 +7,26 @@ use rustix::io::Errno;
 use smallvec::SmallVec;
 
 use crate::args::KeeperArgs;
-use crate::os::{self, Events, borrow};
+use crate::os::{self, Events, WaitFor, Woken, borrow};
 use crate::root::at;
 
 /// How often a keeper with no owner tries to kill what has refused it.
 const RETRY: core::time::Duration = core::time::Duration::from_secs(1);
 
-/// What a keeper waits for, besides its children and its owner's death.
-pub struct WaitFor {
-    /// The channel, while the owner lives.
-    pub channel: Option<BorrowedFd<'static>>,
-    /// Wait for room in the channel too.
-    pub writing: bool,
-    /// The pipe that tells of the root's start.
-    pub start: Option<BorrowedFd<'static>>,
-    /// The longest wait.
-    pub timeout: Option<core::time::Duration>,
-}
-
-/// What a wait found. Children are looked at after every wait.
-#[derive(Default)]
-pub struct Woken {
-    /// The channel may have something to read.
-    pub channel: bool,
-    /// The owner is dead.
-    pub owner_died: bool,
-    /// An outer tree's stop asks for the polite signal to be passed on.
-    pub relay: bool,
-}
-
-/// Keeps the tree until it is empty and the owner knows.
-pub fn run(args: &KeeperArgs) {
+/// Keeps the tree until it is empty and the owner knows, and exits.
+pub fn run(args: &KeeperArgs) -> ! {
     detach(args);
-    os::keep(args);
+    #[cfg(target_os = "linux")]
+    if args.adopts {
+        let events = Events::new(args.owner);
+        keep(
+            args,
+            os::Adopted::new(args.root, Default::default()),
+            events,
+        );
+    }
+    let (members, events) = os::track(args.owner, args.root);
+    keep(args, members, events)
 }
 
 /// Lets go of all that the keeper still has from the owner.
@@ -51,12 +38,12 @@ pub(crate) fn detach(args: &KeeperArgs) {
 }
 
 /// Keeps one tree, of the platform's kind of `members`, and exits.
-pub(crate) fn keep(args: &KeeperArgs, members: impl Members, mut events: Events) {
+fn keep(args: &KeeperArgs, members: impl Members, mut events: Events) -> ! {
     let mut supervisor = Supervisor::before_exec(members, args.policy);
     let mut channel = Channel::new(args.channel);
     serve(args, &mut supervisor, &mut events, &mut channel);
     // The owner is waiting for this exit, so nothing is freed first.
-    os::exit(0);
+    os::exit(0)
 }
 
 /// The loop. It returns once the tree is empty and the owner knows.

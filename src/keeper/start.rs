@@ -22,7 +22,7 @@ use crate::tracked::{Latch, keeper_environment};
 /// Everything that a keeper and its root are made from.
 pub struct KeeperSpec<'a> {
     /// The root. Its `report` is the number of the keeper's end of the channel.
-    pub spec: RootSpec<'a>,
+    pub root: RootSpec<'a>,
     /// The keeper's instructions, less `root` and `start`.
     pub args: KeeperArgs,
     /// The keeper's file.
@@ -77,7 +77,7 @@ impl KeeperSpec<'_> {
         &self,
         create: impl FnOnce(&WaitingRoot) -> Result<Pid>,
     ) -> core::result::Result<Infallible, Failure> {
-        let settings = &self.spec.settings;
+        let settings = &self.root.settings;
         if self.args.adopts {
             os::adopt_orphans().map_err(at(Stage::Keeper))?;
         }
@@ -118,7 +118,7 @@ impl KeeperSpec<'_> {
         // Leaving the session as well keeps the keeper out of the kernel's reckoning of whether
         // that group is orphaned. But a root in a group of its own needs a parent in its
         // session, or it could not be suspended.
-        let settings = &self.spec.settings;
+        let settings = &self.root.settings;
         match settings.process_group {
             _ if settings.new_session => {}
             Some(group) if Ok(group) != os::group_of(0) || group == 0 => {
@@ -147,7 +147,7 @@ impl KeeperSpec<'_> {
         ];
         // SAFETY: two C strings and a null, all of which outlive the call below.
         let arguments = unsafe { Strings::new(arguments.as_ptr()) };
-        let environment = keeper_environment(args, self.spec.environment);
+        let environment = keeper_environment(args, self.root.environment);
         // SAFETY: at most one of the spec's strings, and a null.
         let environment = unsafe { Strings::new(environment.as_ptr()) };
         Err(os::exec_keeper(self.keeper, arguments, environment))
@@ -166,7 +166,7 @@ impl WaitingRoot<'_> {
     /// Becomes the root, once the keeper is out of reach of the owner's group.
     pub fn run(&self, hook: &impl Hook) -> ! {
         let KeeperSpec {
-            spec,
+            root: spec,
             handshake,
             has_handlers,
             ..

@@ -3,8 +3,7 @@
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::{Gauge, Resident, Weight};
-use crate::{Member, Pid, ProcessInfo};
+use crate::{Gauge, Member, Pid, ProcessInfo, Resident, Weight};
 
 /// The run time of a process that is on a processor moves only at the system's ticks, which are at
 /// most this far apart. In one tick it can fill many megabytes.

@@ -5,8 +5,8 @@
 
 use core::time::Duration;
 
-use super::{Limits, Meter};
-use crate::{Cause, Members, Reach, Usage};
+use super::Meter;
+use crate::{Cause, Limits, Members, Reach, Usage};
 
 const fn millis(count: u64) -> Duration {
     Duration::from_millis(count)

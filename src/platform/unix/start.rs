@@ -264,7 +264,7 @@ pub(super) fn with_keeper(
         // Each closes its copies after its own fork, since the host's fork handlers may use them.
         let (pid, copiers) = shared::fork_keeper(&args, keeper, &copies, |owner| {
             let spec = KeeperSpec {
-                spec: image.spec(blocked.0),
+                root: image.spec(blocked.0),
                 args: KeeperArgs { owner, ..args },
                 keeper,
                 has_handlers: true,

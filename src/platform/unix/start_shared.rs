@@ -10,8 +10,9 @@ use proctree_core::Pid;
 use proctree_keeper::args::KeeperArgs;
 use proctree_keeper::copies::Copies;
 use proctree_keeper::handshake::Handshake;
-use proctree_keeper::os::mailbox::{Inherited, Mailbox, SharedCommand};
-use proctree_keeper::os::{self, CloneOptions, Mask, Stack, early_exec, shield};
+use proctree_keeper::linux::mailbox::{Inherited, Mailbox, SharedCommand};
+use proctree_keeper::linux::{early_exec, shield};
+use proctree_keeper::os::{self, CloneOptions, Mask, Stack};
 use proctree_keeper::root::NoHook;
 use proctree_keeper::start::KeeperSpec;
 use rustix::io::{Errno, FdFlags, fcntl_getfd};
@@ -200,7 +201,7 @@ extern "C" fn run_keeper(memory: *const c_void) -> ! {
     };
     memory.image.copies(closed).close(own);
     let spec = KeeperSpec {
-        spec: memory.image.spec(memory.mask),
+        root: memory.image.spec(memory.mask),
         args: KeeperArgs {
             owner: memory.parent.load(Acquire),
             ..memory.args

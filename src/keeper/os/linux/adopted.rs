@@ -29,12 +29,14 @@ enum Listing {
     Probing,
 }
 
-pub(super) struct Adopted {
+pub(crate) struct Adopted {
     keeper: Pid,
     /// The root's id. Ids go up, so until they wrap around no member's is lower.
     first: Pid,
     /// The processor time of the keeper's earlier trees.
     earlier: Usage,
+    /// The same with this tree's, as of the latest report.
+    reaped_time: Usage,
     /// The largest figure of the members that we have reaped.
     max_rss: Option<u64>,
     /// It has the root's id until the root is reaped.
@@ -52,11 +54,12 @@ pub(super) struct Adopted {
 }
 
 impl Adopted {
-    pub(super) fn new(root: Pid, earlier: Usage) -> Self {
+    pub(crate) fn new(root: Pid, earlier: Usage) -> Self {
         Self {
             keeper: super::pid(),
             first: root,
             earlier,
+            reaped_time: earlier,
             max_rss: None,
             gauge: ProcessGauge { root: Some(root) },
             source: None,
@@ -68,8 +71,13 @@ impl Adopted {
         }
     }
 
+    /// What is `earlier` for the keeper's next tree, once this one has been reported empty.
+    pub(crate) fn reaped_time(&self) -> Usage {
+        self.reaped_time
+    }
+
     /// Whether the keeper has had to list the tree, which takes memory.
-    pub(super) fn was_listed(&self) -> bool {
+    pub(crate) fn was_listed(&self) -> bool {
         self.source.is_some()
     }
 
@@ -214,6 +222,7 @@ impl Members for Adopted {
     /// A reaped process's time goes to an ancestor. That was read earlier, so none counts twice.
     fn usage(&mut self) -> Usage {
         let mut reaped = super::reaped_usage();
+        self.reaped_time = reaped;
         reaped.user = reaped.user.saturating_sub(self.earlier.user);
         reaped.system = reaped.system.saturating_sub(self.earlier.system);
         let read = |&(pid, birth): &(Pid, u64)| {

@@ -23,8 +23,7 @@ use rustix::thread::futex;
 
 use super::clone::{CloneOptions, clone_shared, syscall};
 use super::procfs;
-use crate::baseline::Limit;
-use crate::os::{Exit, Fd, Strings, inherit, is_spared, retry};
+use crate::os::{Exit, Fd, Limit, Strings, inherit, is_spared, retry};
 
 /// Every signal number.
 pub const SIGNALS: RangeInclusive<i32> = 1..=64;
@@ -34,12 +33,12 @@ pub const RELAY: i32 = 61;
 
 /// A set of signals.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Mask(pub(super) u64);
+pub struct Mask(pub(crate) u64);
 
 impl Mask {
     /// No signal.
     pub const NONE: Self = Self(0);
-    pub(super) const ALL: Self = Self(u64::MAX);
+    pub(crate) const ALL: Self = Self(u64::MAX);
 }
 
 fn swap_mask(new: Mask) -> Result<Mask> {
@@ -198,7 +197,7 @@ pub(crate) fn set_limit(resource: u32, limit: Limit) -> Result<()> {
 
 /// What another process can change in this one, and a child would inherit: its limits, its
 /// priorities, its processors, and its `oom_score_adj`, for which `score` is the open file.
-pub(super) fn inherited_state(score: Option<&Fd>) -> impl PartialEq + use<> {
+pub(crate) fn inherited_state(score: Option<&Fd>) -> impl PartialEq + use<> {
     const IOPRIO_WHO_PROCESS: usize = 1;
     let limits: [_; RESOURCES.end as usize] = core::array::from_fn(|at| limit(at as u32));
     let priorities = [
@@ -448,7 +447,7 @@ pub(super) fn signal_fd(signals: Mask) -> Result<OwnedFd> {
 }
 
 /// Takes one of `signals` that is pending, without waiting.
-pub(super) fn take_signal(signals: Mask) -> Option<i32> {
+pub(crate) fn take_signal(signals: Mask) -> Option<i32> {
     let no_time = [0i64; 2];
     let given = [
         &raw const signals.0 as usize,

@@ -12,7 +12,7 @@ use rustix::process::{self, PidfdFlags, Signal};
 
 use super::calls::{signal_fd, take_signal};
 use super::{Mask, RELAY};
-use crate::serve::{WaitFor, Woken};
+use crate::os::{WaitFor, Woken};
 
 const WANTED: Mask = Mask(1 << (Signal::CHILD.as_raw() - 1) | 1 << (RELAY - 1));
 
@@ -32,7 +32,7 @@ pub struct Events {
 
 impl Events {
     /// Watches `owner`, which is our parent unless it is already dead.
-    pub(super) fn new(owner: Pid) -> Self {
+    pub(crate) fn new(owner: Pid) -> Self {
         // A parent in an outer pid namespace has no id here. Then only the channel tells.
         let owner = if super::parent() == 0 { 0 } else { owner };
         let open = |pid| process::pidfd_open(pid, PidfdFlags::empty()).ok();

@@ -139,7 +139,7 @@ pub(super) fn with_file<T>(pid: Pid, name: &[u8], parse: impl FnOnce(&[u8]) -> T
 }
 
 /// The most bytes that `pid` has had resident since its last exec.
-pub(super) fn peak_rss(pid: Pid) -> Option<u64> {
+pub(crate) fn peak_rss(pid: Pid) -> Option<u64> {
     with_file(pid, b"status", |text| parse_size(text, "VmHWM")).ok()?
 }
 

@@ -3,23 +3,21 @@
 mod adopted;
 mod calls;
 mod clone;
-pub mod early_exec;
 mod events;
 mod gauge;
 mod lineage;
-pub mod mailbox;
 pub mod passing;
 mod probing;
 pub mod procfs;
-pub mod reusable;
-pub mod shield;
 mod signalling;
 mod stack;
 mod tracking;
 
+pub(crate) use adopted::Adopted;
 pub use calls::*;
 pub use clone::{CloneOptions, clone_shared, clones_clear_handlers};
 pub use events::Events;
+pub(crate) use gauge::peak_rss;
 pub use gauge::{ProcessGauge, cannot_measure, parse_size};
 pub use probing::kill_children;
 pub use procfs::{info, stat};
@@ -30,10 +28,8 @@ pub(crate) use tracking::{mark_self, tag_root};
 
 use alloc::vec::Vec;
 
-use proctree_core::{Pid, ProcessInfo, Usage};
+use proctree_core::{Members, Pid, ProcessInfo};
 use rustix::io::{Errno, Result};
-
-use crate::args::KeeperArgs;
 
 /// The row of every process.
 pub fn table() -> Result<Vec<ProcessInfo>> {
@@ -72,18 +68,9 @@ pub(crate) fn born_by(_root: Pid) -> u64 {
     birth_now()
 }
 
-/// Runs the keeper's loop with the best membership that the system allows.
-pub(crate) fn keep(args: &KeeperArgs) {
-    let mut events = Events::new(args.owner);
-    if args.adopts {
-        crate::serve::keep(
-            args,
-            adopted::Adopted::new(args.root, Usage::default()),
-            events,
-        );
-    } else {
-        let watched = events.member.insert(Default::default()).clone();
-        let members = tracking::track(args.owner, args.root, watched);
-        crate::serve::keep(args, members, events);
-    }
+/// The members below `root`, for a keeper that adopts no orphans, and the sources of its events.
+pub(crate) fn track(owner: Pid, root: Pid) -> (impl Members, Events) {
+    let mut events = Events::new(owner);
+    let watched = events.member.insert(Default::default()).clone();
+    (tracking::track(owner, root, watched), events)
 }

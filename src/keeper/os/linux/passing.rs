@@ -80,7 +80,7 @@ pub fn receive(socket: impl AsFd, each: impl FnMut(Fd)) -> Result<()> {
 }
 
 /// Changes `fd` to a copy that is above 2 and has none of the sorted `numbers`.
-pub(super) fn make_way(fd: &mut RawFd, numbers: &[RawFd]) -> Result<()> {
+pub(crate) fn make_way(fd: &mut RawFd, numbers: &[RawFd]) -> Result<()> {
     while *fd < 3 || numbers.binary_search(fd).is_ok() {
         *fd = super::duplicate(*fd)?;
     }

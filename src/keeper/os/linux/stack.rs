@@ -40,7 +40,7 @@ impl Stack {
 
     /// The top of one that lasts as long as this process. A program that uses only this has no
     /// list of spares, and so one page less to set up at its exec.
-    pub(super) fn leak() -> Result<*mut u8> {
+    pub(crate) fn leak() -> Result<*mut u8> {
         Self::map().map(|stack| ManuallyDrop::new(stack).top())
     }
 

@@ -16,8 +16,7 @@ use rustix::fs::{OFlags, fcntl_setfl};
 use rustix::io::{Errno, FdFlags, Result, fcntl_dupfd_cloexec, fcntl_setfd, retry_on_intr};
 
 use super::libproc;
-use crate::baseline::Limit;
-use crate::os::{Exit, Strings, borrow, is_spared};
+use crate::os::{Exit, Limit, Strings, borrow, is_spared};
 
 /// Every signal number.
 pub const SIGNALS: RangeInclusive<i32> = 1..=31;

@@ -14,7 +14,7 @@ use rustix::fd::{AsRawFd, RawFd};
 use rustix::io::{Errno, Result};
 
 use super::calls::{RELAY, checked, is_pending};
-use crate::serve::{WaitFor, Woken};
+use crate::os::{WaitFor, Woken};
 
 /// How often to look where the system refuses to tell us.
 const BLIND: Duration = Duration::from_millis(20);

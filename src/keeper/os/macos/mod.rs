@@ -18,11 +18,9 @@ pub(crate) use tracking::tag_root;
 
 use alloc::vec::Vec;
 
-use proctree_core::{Pid, ProcessInfo, Usage};
+use proctree_core::{Members, Pid, ProcessInfo, Usage};
 use rustix::io::{Result, retry_on_intr};
 use rustix::process::{self, WaitOptions};
-
-use crate::args::KeeperArgs;
 
 /// The row and processor time of `pid`.
 pub fn stat(pid: Pid) -> Result<(ProcessInfo, Usage)> {
@@ -64,9 +62,8 @@ pub fn kill_children(root: Pid) {
     }
 }
 
-/// Runs the keeper's loop.
-pub(crate) fn keep(args: &KeeperArgs) {
-    let events = Events::new(args.owner, args.root);
-    let members = tracking::track(args.owner, args.root, events.queue());
-    crate::serve::keep(args, members, events);
+/// The members below `root`, and the sources of the keeper's events.
+pub(crate) fn track(owner: Pid, root: Pid) -> (impl Members, Events) {
+    let events = Events::new(owner, root);
+    (tracking::track(owner, root, events.queue()), events)
 }

@@ -11,13 +11,13 @@ use core::convert::Infallible;
 use core::ffi::CStr;
 
 use proctree_core::{Name, Stage};
+use rustix::fd::RawFd;
 use rustix::io::{Errno, FdFlags, Result, fcntl_setfd};
 
-use super::Stack;
 use super::mailbox::Mailbox;
 use crate::args::KeeperArgs;
 use crate::baseline::Baseline;
-use crate::os::{Strings, borrow, inherit};
+use crate::os::{self, Stack, Strings, borrow, inherit};
 use crate::root::{RootSpec, Target, at, fail};
 use crate::start::KeeperSpec;
 use crate::tracked::keeper_environment;
@@ -28,20 +28,20 @@ pub const FLAG: &CStr = c"--start";
 
 /// Executes the keeper's program for the root of `spec`, keeping the `close_on_exec` descriptors.
 /// This makes raw system calls only, with all signals blocked.
-pub fn start(spec: &KeeperSpec, close_on_exec: &[i32]) -> ! {
+pub fn start(spec: &KeeperSpec, close_on_exec: &[RawFd]) -> ! {
     let KeeperSpec { args, keeper, .. } = spec;
-    if let Err(error) = spec.spec.baseline.apply() {
+    if let Err(error) = spec.root.baseline.apply() {
         fail(args.channel, at(Stage::Setup)(error));
     }
     let text = args.encode();
     let (name, end) = (Name::KEEPER.as_ptr(), core::ptr::null());
     let arguments = [name, FLAG.as_ptr(), text.as_ptr().cast(), end];
-    let environment = keeper_environment(args, spec.spec.environment);
+    let environment = keeper_environment(args, spec.root.environment);
     // SAFETY: each is C strings and a null, all of which outlive the call below.
     let [arguments, environment] =
         unsafe { [arguments.as_ptr(), environment.as_ptr()].map(|it| Strings::new(it)) };
     let ready = close_on_exec.iter().try_for_each(|&fd| inherit(fd));
-    let exec = || super::exec_keeper(*keeper, arguments, environment);
+    let exec = || os::exec_keeper(*keeper, arguments, environment);
     fail(
         args.channel,
         at(Stage::Keeper)(ready.err().unwrap_or_else(exec)),
@@ -69,7 +69,7 @@ fn try_run(args: &KeeperArgs) -> Result<Infallible> {
     let mut pointers = Vec::new();
     let [paths, arguments, environment] = command.arrays(&mut pointers);
     let keeper = KeeperSpec {
-        spec: RootSpec {
+        root: RootSpec {
             target: switcher.map_or(Target::Paths(paths), Target::SwitchUser),
             arguments,
             environment,

@@ -15,10 +15,9 @@ use rustix::io::{Errno, Result, retry_on_intr};
 use rustix::mm::{self, MapFlags, ProtFlags};
 use rustix::process::Resource;
 
-use super::calls::Mask;
 use crate::handshake::Handshake;
-use crate::os::Strings;
 use crate::os::passing::MOST_DESCRIPTORS;
+use crate::os::{self, Mask, Strings};
 use crate::root::Settings;
 
 /// Pages that are not used cost nothing. A larger command is too slow to gain from reuse.
@@ -194,7 +193,7 @@ impl Mailbox {
     /// A new one, and the file that a keeper can map.
     pub fn new() -> Result<(Self, OwnedFd)> {
         // To pass this limit would raise SIGXFSZ.
-        if super::limit(Resource::Fsize as u32)?[0] < Self::SIZE as u64 {
+        if os::limit(Resource::Fsize as u32)?[0] < Self::SIZE as u64 {
             return Err(Errno::FBIG);
         }
         let file = rustix::fs::memfd_create(c"proctree-mailbox", MemfdFlags::CLOEXEC)?;

@@ -10,7 +10,7 @@ use rustix::io::{Errno, Result, retry_on_intr};
 
 use crate::baseline::Baseline;
 use crate::handshake::Handshake;
-use crate::os::mailbox::SharedCommand;
+use crate::linux::mailbox::SharedCommand;
 use crate::os::passing::{self, MOST_DESCRIPTORS};
 use crate::os::{self, CloneOptions, Fd, Mask, Strings, borrow};
 use crate::root::{NoHook, RootSpec, Settings, Target, at, fail};

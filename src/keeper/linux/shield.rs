@@ -12,11 +12,9 @@ use rustix::fd::RawFd;
 use rustix::io::{Errno, Result};
 use rustix::process::{self, Signal, WaitOptions};
 
-use super::{Events, RELAY};
 use crate::args::KeeperArgs;
-use crate::os::Strings;
+use crate::os::{self, Events, RELAY, Strings, WaitFor};
 use crate::root::{at, fail};
-use crate::serve::WaitFor;
 
 /// The argument that makes the keeper's program a shield. Its arguments follow, whose `root` is the
 /// keeper.
@@ -26,25 +24,25 @@ pub const FLAG: &CStr = c"--shield";
 ///
 /// `create` is given the shield's id, makes the keeper, and returns its id.
 pub fn start(args: &KeeperArgs, file: RawFd, create: impl FnOnce(Pid) -> Result<Pid>) -> ! {
-    let root = create(super::pid());
+    let root = create(os::pid());
     let root = root.unwrap_or_else(|error| fail(args.channel, at(Stage::Setup)(error)));
-    super::close_all_but(0, &[&[file]]);
+    os::close_all_but(0, &[&[file]]);
     let text = KeeperArgs { root, ..*args }.encode();
     let (name, end) = (Name::KEEPER.as_ptr(), core::ptr::null());
     let arguments = [name, FLAG.as_ptr(), text.as_ptr().cast(), end];
     // SAFETY: three C strings and a null, all of which outlive the call below.
     let arguments = unsafe { Strings::new(arguments.as_ptr()) };
-    let _ = super::exec_keeper(file, arguments, arguments.skip(3));
+    let _ = os::exec_keeper(file, arguments, arguments.skip(3));
     // The keeper will stop the tree, and the owner will report it.
-    super::exit(255)
+    os::exit(255)
 }
 
 /// Lives until the keeper or the owner has ended.
 pub fn run(args: &KeeperArgs) {
-    super::name_self();
-    super::close_all_but(0, &[]);
+    os::name_self();
+    os::close_all_but(0, &[]);
     let _ = process::chdir(c"/");
-    let _ = super::set_ignored(Signal::CHILD.as_raw(), false);
+    let _ = os::set_ignored(Signal::CHILD.as_raw(), false);
     let _ = process::set_parent_process_death_signal(Some(Signal::CHILD));
     let mut events = Events::new(args.owner);
     let nothing_else = WaitFor {
@@ -58,13 +56,13 @@ pub fn run(args: &KeeperArgs) {
         // The keeper is the only child, so while there is one, `args.root` is its id.
         match process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
             Ok(Some((_, status))) if status.stopped() => {
-                let _ = super::kill(args.root, Signal::CONT.as_raw());
+                let _ = os::kill(args.root, Signal::CONT.as_raw());
             }
             Ok(None) | Err(Errno::INTR) => {}
             _ => return,
         }
         if relay {
-            let _ = super::kill(args.root, RELAY);
+            let _ = os::kill(args.root, RELAY);
         }
         relay = events.wait(&nothing_else).relay;
     }

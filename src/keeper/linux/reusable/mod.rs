@@ -12,20 +12,20 @@ use alloc::vec::Vec;
 use core::convert::Infallible;
 use core::ffi::CStr;
 
-use proctree_core::{Failure, Name, Stage, Supervisor};
+use proctree_core::{Failure, Name, Stage, Supervisor, Usage};
 use rustix::fd::{AsRawFd, RawFd};
 use rustix::io::Errno;
 
 use self::root::PendingRoot;
-use super::adopted::Adopted;
-use super::gauge::peak_rss;
 use super::mailbox::Mailbox;
-use super::{Events, Mask, Stack, inherited_state, passing, procfs, take_signal};
 use crate::args::KeeperArgs;
 use crate::baseline::Baseline;
 use crate::os::{self, Fd, Strings, borrow, inherit};
+use crate::os::{
+    Adopted, Events, Mask, Stack, WaitFor, inherited_state, passing, peak_rss, procfs, take_signal,
+};
 use crate::root::{at, fail};
-use crate::serve::{self, Channel, WaitFor};
+use crate::serve::{self, Channel};
 
 /// The argument that makes the keeper's program reusable. Its arguments follow, whose `root`,
 /// `announce` and `policy` are not used.
@@ -68,6 +68,7 @@ fn try_run(args: &KeeperArgs) -> Result<Infallible, Failure> {
     let mut pointers = Vec::new();
     let score = procfs::open(os::pid(), &[b"oom_score_adj"]).ok();
     let state = inherited_state(score.as_ref());
+    let mut used = Usage::default();
     while !events.owner_is_dead() && await_command(args, &mut events, &mut received) {
         // SAFETY: the owner writes no other command until it has heard that this tree is empty.
         let command = unsafe { mailbox.read() };
@@ -82,7 +83,6 @@ fn try_run(args: &KeeperArgs) -> Result<Infallible, Failure> {
             &mut pointers,
         );
         let start = start.map_err(at(Stage::Setup))?;
-        let used = os::reaped_usage();
         // SAFETY: `serve` below returns only once the tree is empty, and until then nothing changes
         // what `start` borrows or uses the stack. The root has its own copies of the descriptors.
         let root = unsafe { start.create(stack) }.map_err(at(Stage::Setup))?;
@@ -98,6 +98,7 @@ fn try_run(args: &KeeperArgs) -> Result<Infallible, Failure> {
         };
         let mut supervisor = Supervisor::before_exec(Adopted::new(root, used), args.policy);
         serve::serve(&args, &mut supervisor, &mut events, &mut channel);
+        used = supervisor.members().reaped_time();
         while take_signal(Mask::ALL).is_some() {}
         let has_grown = (is_large || supervisor.members().was_listed())
             && peak_rss(os::pid()).is_some_and(|bytes| bytes > LARGEST as u64);
