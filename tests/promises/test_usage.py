@@ -276,6 +276,33 @@ def test_the_tracked_level_is_exact_with_max_memory_and_in_a_map(owner):
 
 
 @pytest.mark.linux
+@pytest.mark.parametrize(
+    "host",
+    ["os.environ['RAY_RAYLET_PID'] = '1'", "os.closerange(0, 2)"],
+    ids=["behind a shield", "with closed streams"],
+)
+def test_max_memory_makes_it_exact_in_an_unusual_host(owners, host):
+    owners.run(f"""
+        import math, os
+        {host}
+        import proctree_native as pt
+        heap = b"x" * (80 << 20)
+        with pt.Popen(["echo", "said"], stdout=pt.PIPE, max_memory=math.inf) as process:
+            assert process.stdout.read() == b"said\\n"
+        assert 0 < process.tree.usage().max_rss < 10 << 20
+    """)
+
+
+@pytest.mark.linux
+def test_max_memory_still_works_where_no_memory_can_be_shared_with_the_keeper(owner):
+    owner("""
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+        assert max_rss(["true"], max_memory=math.inf) is None
+        assert 100 < max_rss(filling(100), max_memory=math.inf) < 125
+    """)
+
+
+@pytest.mark.linux
 @pytest.mark.parametrize(("level", "refused"), [("auto", ["subreaper"]), ("group", [])])
 def test_a_level_that_cannot_reap_a_leftover_gives_no_figure(owner, level, refused):
     source = f"""
