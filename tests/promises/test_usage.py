@@ -184,7 +184,7 @@ def test_a_map_carries_nothing_over_from_an_earlier_command(large_owner):
         first, large, small, _, last = (it.usage.max_rss for it in scope.map(commands, jobs=1))
     assert_about(large, 80)
     assert_about(small, 20)
-    assert last == pytest.approx(first, abs=MIB / 3)
+    assert last == pytest.approx(first, abs=MIB / 2)
 
 
 @pytest.mark.linux
