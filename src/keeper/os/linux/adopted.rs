@@ -76,19 +76,20 @@ impl Adopted {
         self.reaped_time
     }
 
-    /// Whether the keeper has had to list the tree, which takes memory.
+    /// Whether the keeper has had to list the tree from `/proc`, which takes memory.
     pub(crate) fn was_listed(&self) -> bool {
         self.source.is_some()
     }
 
+    /// A failure to find `/proc` is not remembered: it may pass, and probing misses deeper members.
     fn source(&mut self) -> Listing {
-        *self
-            .source
-            .get_or_insert_with(|| match procfs::is_usable() {
-                true if procfs::lists_children() => Listing::ChildrenFiles,
-                true => Listing::Table,
-                false => Listing::Probing,
-            })
+        if self.source.is_none() && procfs::is_usable() {
+            self.source = Some(match procfs::lists_children() {
+                true => Listing::ChildrenFiles,
+                false => Listing::Table,
+            });
+        }
+        self.source.unwrap_or(Listing::Probing)
     }
 
     fn below(&self, infos: Result<Vec<ProcessInfo>>) -> Result<Vec<Member>> {
