@@ -3,38 +3,7 @@
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use crate::{Gauge, ProcessInfo};
-
-/// A living process of a tree.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Member {
-    /// The process.
-    pub info: ProcessInfo,
-    /// No living member is its parent.
-    pub orphan: bool,
-    /// It is in an inner tree, whose keeper is a member too and passes polite signals on.
-    pub nested: bool,
-}
-
-impl Member {
-    /// A member with no living member for a parent.
-    pub fn orphan(info: ProcessInfo) -> Self {
-        Self {
-            info,
-            orphan: true,
-            nested: false,
-        }
-    }
-
-    /// The member that `info`, a child of this one, is.
-    pub fn child(&self, info: ProcessInfo) -> Self {
-        Self {
-            info,
-            orphan: false,
-            nested: self.nested || self.info.is_keeper(),
-        }
-    }
-}
+use crate::{Gauge, Member};
 
 /// How much a listing has to find.
 ///
@@ -84,23 +53,33 @@ pub struct Reaped {
     pub empty: bool,
 }
 
-/// Processor time.
+/// Processor time, and for a whole tree the time that its root took.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
     /// Spent in user code.
     pub user: Duration,
     /// Spent in the kernel.
     pub system: Duration,
+    /// From the root's exec until its exit, or until now. Only a supervisor gives this.
+    pub elapsed: Option<Duration>,
+}
+
+impl Usage {
+    /// Processor time alone.
+    pub fn new(user: Duration, system: Duration) -> Self {
+        Self {
+            user,
+            system,
+            elapsed: None,
+        }
+    }
 }
 
 impl core::ops::Add for Usage {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self {
-            user: self.user + other.user,
-            system: self.system + other.system,
-        }
+        Self::new(self.user + other.user, self.system + other.system)
     }
 }
 
@@ -130,6 +109,18 @@ pub trait Members {
     /// The processor time of all members, past and present, and never more. Unless the tree is
     /// empty, a full listing comes just before this.
     fn usage(&mut self) -> Usage;
+
+    /// The kernel's figure for the largest member, past or present, in bytes. It is nothing if a
+    /// member's figure is known to be missing. `living` is a full listing that was just made.
+    fn max_rss(&mut self, _living: &[Member]) -> Option<u64> {
+        None
+    }
+
+    /// Whether the root's exit is seen as it happens. Its time then counts from the zero of
+    /// [`now`](Self::now), and an owner subtracts the time of the exec if that was later.
+    fn times_root(&self) -> bool {
+        true
+    }
 
     /// What measures each member, if anything can.
     fn gauge(&self) -> Option<&dyn Gauge> {

@@ -100,8 +100,8 @@ impl Launch {
             policy: self.options.policy,
             containment: self.options.containment,
             attended: self.attended,
+            announce,
         };
-        let _ = announce;
         let spawned = spawn(self.command, &request).map_err(LaunchError::Spawn)?;
         drop(connection.theirs);
         let (backend, root, shares_group) = (spawned.backend, spawned.root, spawned.shares_group);

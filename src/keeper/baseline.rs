@@ -5,11 +5,8 @@ use alloc::vec::Vec;
 use rustix::fd::RawFd;
 use rustix::io::{Result, retry_on_intr};
 
-use crate::os;
-use crate::root::borrow;
-
-/// A resource's soft and hard limit.
-pub type Limit = [u64; 2];
+pub use crate::os::Limit;
+use crate::os::{self, borrow};
 
 /// What a root gets in place of the owner's present state. The default changes nothing.
 #[derive(Clone, Debug, Default)]

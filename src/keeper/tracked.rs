@@ -1,6 +1,6 @@
 //! What a root needs at the "tracked" level before it runs: a keeper that is ready, and a tag.
 //!
-//! Such a root comes from a real fork, so its memory is its own. It still must not allocate.
+//! Such a root never runs in the owner's own memory. It still must not allocate.
 
 #![allow(unsafe_code)]
 
@@ -8,20 +8,21 @@ use core::ffi::{CStr, c_char};
 use core::ptr::{null, null_mut};
 
 use proctree_core::tracked::{Id, tag};
-use rustix::fd::{AsRawFd, OwnedFd, RawFd};
+use rustix::fd::{AsRawFd, RawFd};
 use rustix::io::{Result, retry_on_intr};
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
 
-use crate::root::Strings;
+use crate::args::KeeperArgs;
+use crate::os::{self, Fd, Strings};
 
 /// Holds the root back until the keeper's program runs, so that no fork of it goes unnoticed.
 ///
 /// It is a pipe that survives the keeper's exec. The keeper closes it with all that it inherited.
-pub(crate) struct Latch(OwnedFd, OwnedFd);
+pub(crate) struct Latch(Fd, Fd);
 
 impl Latch {
     pub(crate) fn new() -> Result<Self> {
-        rustix::pipe::pipe().map(|(read, write)| Self(read, write))
+        rustix::pipe::pipe().map(|(read, write)| Self(read.into(), write.into()))
     }
 
     pub(crate) fn descriptors(&self) -> [RawFd; 2] {
@@ -30,19 +31,18 @@ impl Latch {
 
     /// Waits, in the root, until the keeper has closed its copy or died.
     pub(crate) fn wait(&self) {
-        // SAFETY: these are the root's own copies, and it never returns to where they are dropped.
-        unsafe {
-            rustix::io::close(self.1.as_raw_fd());
-            let _ = retry_on_intr(|| rustix::io::read(&self.0, &mut [0]));
-            rustix::io::close(self.0.as_raw_fd());
-        }
+        // These are the root's own copies, and it never returns to where they are dropped.
+        os::close(self.1.as_raw_fd());
+        let _ = retry_on_intr(|| rustix::io::read(&self.0, &mut [0]));
+        os::close(self.0.as_raw_fd());
     }
 }
 
-/// The outer tree's tag in a root's `environment`, or null. A keeper carries it as its own whole
-/// environment, so that the outer tree can find it once its owner has gone.
-pub(crate) fn outer_tag(environment: Strings) -> *const c_char {
-    environment.iter().find(is_tag).map_or(null(), CStr::as_ptr)
+/// A keeper's whole environment, with its null. One that tracks carries the outer tree's tag from
+/// its `root`'s environment, so that the outer tree can find it once its owner has gone.
+pub(crate) fn keeper_environment(args: &KeeperArgs, root: Strings) -> [*const c_char; 2] {
+    let tag = (!args.adopts).then(|| root.iter().find(is_tag)).flatten();
+    [tag.map_or(null(), CStr::as_ptr), null()]
 }
 
 fn is_tag(entry: &&CStr) -> bool {
@@ -52,7 +52,7 @@ fn is_tag(entry: &&CStr) -> bool {
 /// Tags this process, a root: returns `environment` with the tag of `keeper` in place of any
 /// other. Its memory is never freed.
 pub(crate) fn tagged(environment: Strings<'_>, keeper: Id) -> Result<Strings<'_>> {
-    crate::os::mark_self(keeper);
+    os::mark_self(keeper);
     let others = environment.iter().filter(|entry| !is_tag(entry));
     let slots = environment.iter().count() + 2;
     let size = slots * size_of::<*const c_char>() + tag::ENTRY_SIZE;

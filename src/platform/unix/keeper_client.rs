@@ -15,7 +15,7 @@ use rustix::process::WaitIdOptions;
 use super::descriptor::Waitable;
 use super::program;
 use super::rescue::Walk;
-use super::start::LaunchMemory;
+use super::start::{RootExec, SpawnMemory};
 use super::system::{Child, QUIET_SEND};
 use crate::{Backend, Guarantees, Level, Out, Wakeup};
 
@@ -82,7 +82,7 @@ pub(super) struct Link {
     pub process: Arc<dyn Process>,
     pub channel: Waitable,
     /// Where it names the root. The two may be running in this.
-    pub memory: Option<Arc<dyn LaunchMemory>>,
+    pub memory: Option<Arc<dyn SpawnMemory>>,
 }
 
 /// Brings a new keeper that has the same command, or is closed if there will be none.
@@ -110,9 +110,10 @@ pub(super) struct KeeperClient {
     unanswered: VecDeque<Order>,
     unsent: Vec<u8>,
     /// The keeper and the root may be running in this.
-    memory: Option<Arc<dyn LaunchMemory>>,
-    /// The root's id and latest possible birth, from the launch memory.
+    memory: Option<Arc<dyn SpawnMemory>>,
+    /// The root's id and latest possible birth, from the spawn memory.
     root: Option<(i32, u64)>,
+    exec: RootExec,
     level: Level,
     policy: Policy,
     /// When the keeper is due to act, or since when it has been stopping the tree.
@@ -150,6 +151,7 @@ impl KeeperClient {
             unsent: Vec::new(),
             memory: link.memory,
             root: None,
+            exec: RootExec::default(),
             level,
             policy,
             deadline: policy.timeout.map(|time| Instant::now() + time),
@@ -198,7 +200,7 @@ impl KeeperClient {
             framer.feed(&bytes[..count], |frame| {
                 if let Some(notice) = Notice::decode(frame) {
                     self.note(notice);
-                    self.news.push(notice);
+                    self.news.push(self.exec.correct(notice));
                 }
             });
             self.framer = framer;
@@ -216,6 +218,7 @@ impl KeeperClient {
         match notice {
             // The keeper says this after its own exec, once the root's is over too.
             Notice::Started(_) => {
+                self.exec = self.memory.as_deref().map_or(self.exec, RootExec::of);
                 self.root = self.memory.take().and_then(|it| it.handshake().root())
             }
             Notice::Failed(failure) => {
@@ -273,7 +276,7 @@ impl KeeperClient {
         self.lease.is_some() && ended && self.unanswered.is_empty() && self.retired.is_none()
     }
 
-    /// Drops the launch memory, unless a child may still be running in it.
+    /// Drops the spawn memory, unless a child may still be running in it.
     fn abandon_memory(&mut self) {
         std::mem::forget(self.memory.take().filter(|memory| memory.is_run_in()));
     }
@@ -424,7 +427,7 @@ impl Backend for KeeperClient {
 
 impl Drop for KeeperClient {
     fn drop(&mut self) {
-        // Only a panic drops a backend early. The children may still be running in the launch memory.
+        // Only a panic drops a backend early. The children may still be running in the spawn memory.
         self.abandon_memory();
         // Not before now, when nobody watches the channel for this tree any more.
         if let Some(lease) = self.lease.take().filter(|_| self.finished) {

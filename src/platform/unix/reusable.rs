@@ -9,19 +9,19 @@ use std::sync::{Arc, Mutex, mpsc};
 use proctree_core::{Pid, Policy};
 use proctree_keeper::args::KeeperArgs;
 use proctree_keeper::baseline::Baseline;
-use proctree_keeper::launch::Handshake;
-use proctree_keeper::os::reusable::mailbox::{Letter, Mailbox};
-use proctree_keeper::os::{self, CloneOptions, Stack, passing, reusable, shield};
-use rustix::fs::MemfdFlags;
-use rustix::io::{Errno, FdFlags, Result, retry_on_intr};
+use proctree_keeper::handshake::Handshake;
+use proctree_keeper::linux::mailbox::{Mailbox, SharedCommand};
+use proctree_keeper::linux::{reusable, shield};
+use proctree_keeper::os::{self, CloneOptions, Stack, passing};
+use rustix::io::{Errno, FdFlags, Result};
 use rustix::net::Shutdown;
-use rustix::process::{Resource, WaitIdOptions};
+use rustix::process::WaitIdOptions;
 
 use super::descriptor::{CheckedFd, Waitable, above_stdio};
 use super::keeper_client::{KeeperClient, Lease, Link, Replacement};
 use super::limits::Limits;
 use super::program::{self, Found};
-use super::start::{Blocked, LaunchMemory};
+use super::start::{Blocked, SpawnMemory};
 use super::system::{self, Child};
 use super::{Command, fork};
 use crate::{Containment, Level, Request, Spawned, Worker, lock};
@@ -49,7 +49,7 @@ struct Reusable {
     intake: CheckedFd,
 }
 
-impl LaunchMemory for Mailbox {
+impl SpawnMemory for Mailbox {
     fn handshake(&self) -> &Handshake {
         Mailbox::handshake(self)
     }
@@ -95,11 +95,11 @@ impl Keepers {
         let (numbers, sources): (Vec<_>, Vec<_>) = given_descriptors(command).into_iter().unzip();
         let descriptors = [command.baseline.directory?].into_iter().chain(sources);
         let descriptors: Vec<_> = descriptors.map(borrow).collect();
-        let letter = Letter {
+        let shared = SharedCommand {
             policy: request.policy,
-            announce: !request.attended,
-            umask: settings.umask,
-            controlling_terminal: settings.controlling_terminal,
+            announce: request.announce,
+            settings: *settings,
+            inherited: Default::default(),
             numbers: &numbers,
             directory: command.directory.as_deref(),
             strings: [&command.paths, &command.arguments, &command.environment]
@@ -109,7 +109,7 @@ impl Keepers {
         let is_new = idle.is_none();
         let start = || Reusable::start(&self.0.limits, request.policy).ok();
         let reusable = idle.or_else(|| may_wait.then(start)?)?;
-        if let Err(error) = reusable.send(&letter, &descriptors) {
+        if let Err(error) = reusable.send(&shared, &descriptors) {
             match error {
                 Errno::TOOBIG => self.0.take_back(reusable),
                 _ => self.0.discard(reusable),
@@ -189,7 +189,7 @@ fn given_descriptors(command: &Command) -> Vec<(RawFd, RawFd)> {
 
 /// What a keeper is made from. The owner is suspended for as long as it is in use.
 #[derive(Clone, Copy)]
-struct Birth<'a> {
+struct ReusableSpec<'a> {
     args: KeeperArgs,
     file: RawFd,
     baseline: &'a Baseline,
@@ -197,20 +197,20 @@ struct Birth<'a> {
     second_stack: &'a Stack,
 }
 
-extern "C" fn run_keeper(birth: *const c_void) -> ! {
-    // SAFETY: the parent passes a birth, and is suspended until this executes or exits.
-    let birth = unsafe { &*birth.cast::<Birth>() };
-    reusable::launch(&birth.args, birth.file, birth.baseline)
+extern "C" fn run_keeper(spec: *const c_void) -> ! {
+    // SAFETY: the parent passes a spec, and is suspended until this executes or exits.
+    let spec = unsafe { &*spec.cast::<ReusableSpec>() };
+    reusable::start(&spec.args, spec.file, spec.baseline)
 }
 
-extern "C" fn run_shield(birth: *const c_void) -> ! {
+extern "C" fn run_shield(spec: *const c_void) -> ! {
     // SAFETY: as in `run_keeper`.
-    let mut birth = unsafe { *birth.cast::<Birth>() };
-    shield::launch(&{ birth.args }, birth.file, |shield| {
-        birth.args.owner = shield;
-        let (stack, birth) = (birth.second_stack.top(), (&raw const birth).cast());
+    let mut spec = unsafe { *spec.cast::<ReusableSpec>() };
+    shield::start(&{ spec.args }, spec.file, |shield| {
+        spec.args.owner = shield;
+        let (stack, spec) = (spec.second_stack.top(), (&raw const spec).cast());
         // SAFETY: signals are still blocked, and this is suspended while the keeper uses the two.
-        unsafe { os::clone_shared(run_keeper, birth, stack, CloneOptions::SUSPEND, None) }
+        unsafe { os::clone_shared(run_keeper, spec, stack, CloneOptions::SUSPEND, None) }
     })
 }
 
@@ -220,20 +220,14 @@ impl Reusable {
             Found::Usable(program) if program.level() == Level::Tree => program.file,
             _ => return Err(Errno::NOSYS),
         };
-        // To pass this limit would raise SIGXFSZ.
-        if os::limit(Resource::Fsize as u32)?[0] < Mailbox::SIZE as u64 {
-            return Err(Errno::FBIG);
-        }
         let (sender, intake) = CheckedFd::private(system::socket_pair)?;
         let (intake, ()) = CheckedFd::private(|| Ok((intake, ())))?;
-        let memory = rustix::fs::memfd_create(c"proctree-mailbox", MemfdFlags::CLOEXEC)?;
-        retry_on_intr(|| rustix::fs::ftruncate(&memory, Mailbox::SIZE as u64))?;
-        let mailbox = Arc::new(Mailbox::map(&memory)?);
+        let (mailbox, memory) = Mailbox::new()?;
         passing::send(borrow(sender.number()), &[memory.as_fd()])?;
         drop(memory);
         let (channel, theirs) = CheckedFd::private(system::socket_pair)?;
         let theirs = above_stdio(theirs)?;
-        let birth = Birth {
+        let spec = ReusableSpec {
             args: KeeperArgs {
                 owner: os::pid(),
                 root: Pid::MAX,
@@ -254,11 +248,11 @@ impl Reusable {
         };
         let (stack, _blocked) = (Stack::new()?, Blocked::new()?);
         // SAFETY: signals are blocked, both entries make raw system calls only, and this thread is
-        // suspended for as long as they use `birth` and the stacks.
+        // suspended for as long as they use `spec` and the stacks.
         let child = unsafe {
             Child::share(
                 entry,
-                (&raw const birth).cast(),
+                (&raw const spec).cast(),
                 &stack,
                 CloneOptions::SUSPEND,
             )
@@ -266,16 +260,16 @@ impl Reusable {
         Ok(Self {
             process: Arc::new(child.ok_or(Errno::NOSYS)?),
             channel: Arc::new(channel),
-            mailbox,
+            mailbox: Arc::new(mailbox),
             sender,
             intake,
         })
     }
 
     /// Hands a command to this keeper, which is idle.
-    fn send(&self, letter: &Letter, descriptors: &[BorrowedFd]) -> Result<()> {
+    fn send(&self, shared: &SharedCommand, descriptors: &[BorrowedFd]) -> Result<()> {
         // SAFETY: an idle keeper reads nothing, and only the holder of this value writes.
-        if !unsafe { self.mailbox.write(letter) } {
+        if !unsafe { self.mailbox.write(shared) } {
             return Err(Errno::TOOBIG);
         }
         passing::send(self.sender.get().ok_or(Errno::BADF)?, descriptors)
@@ -340,13 +334,13 @@ impl Leased {
         let intake = self.reusable.intake.get().filter(|_| !self.is_new)?;
         passing::receive(intake, |fd| untaken.push(fd)).ok()?;
         // SAFETY: only the holder of the keeper writes, and that is this value.
-        let letter = unsafe { self.reusable.mailbox.read() }?;
-        if untaken.len() != letter.numbers.len() + 1 {
+        let shared = unsafe { self.reusable.mailbox.read() }?;
+        if untaken.len() != shared.numbers.len() + 1 {
             return None;
         }
-        let new = Reusable::start(&self.shared.limits, letter.policy).ok()?;
+        let new = Reusable::start(&self.shared.limits, shared.policy).ok()?;
         let untaken: Vec<_> = untaken.iter().map(AsFd::as_fd).collect();
-        if new.send(&letter, &untaken).is_err() {
+        if new.send(&shared, &untaken).is_err() {
             new.dismiss().reap();
             return None;
         }

@@ -7,15 +7,16 @@
 
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::{Duration, Instant};
 
-use proctree_core::{Failure, Pid, Stage};
+use proctree_core::{Failure, Notice, Pid, Stage};
 use proctree_keeper::args::KeeperArgs;
 use proctree_keeper::copies::Copies;
-use proctree_keeper::launch::{Handshake, Launch};
+use proctree_keeper::handshake::Handshake;
 use proctree_keeper::os::{self, Mask};
 use proctree_keeper::root::{Hook, RootSpec, Strings, at, fail};
+use proctree_keeper::start::KeeperSpec;
 use rustix::io::{Errno, Result};
 use rustix::process::WaitIdOptions;
 
@@ -51,16 +52,59 @@ impl Drop for Blocked {
 }
 
 /// What a keeper and its root leave for the owner. It must outlive their execs.
-pub(super) trait LaunchMemory: Send + Sync {
+pub(super) trait SpawnMemory: Send + Sync {
     fn handshake(&self) -> &Handshake;
 
     /// Whether a child may run in this very memory, and not only in a mapping of its own.
     fn is_run_in(&self) -> bool {
         true
     }
+
+    /// The most that the root's `max_rss` may owe to the owner. The root's exec is over.
+    fn inherited_rss(&self) -> u64 {
+        if self.is_run_in() {
+            // Only now is it known: another thread may have grown the owner until that exec.
+            os::inherited_rss()
+        } else {
+            self.handshake().inherited_rss.load(Acquire)
+        }
+    }
 }
 
-impl LaunchMemory for Mapped<Handshake> {
+/// What the owner knows of a root's exec, and its supervisor does not. The default is nothing.
+#[derive(Clone, Copy, Default)]
+pub(super) struct RootExec {
+    /// Its time on the monotonic clock.
+    at: Option<Duration>,
+    inherited_rss: u64,
+}
+
+impl RootExec {
+    /// The exec is over.
+    pub fn of(memory: &dyn SpawnMemory) -> Self {
+        Self {
+            at: memory.handshake().exec_at(),
+            inherited_rss: memory.inherited_rss(),
+        }
+    }
+
+    /// Leaves in a supervisor's figures only what came after the exec.
+    pub fn correct(&self, mut notice: Notice) -> Notice {
+        match &mut notice {
+            Notice::Usage(usage) => {
+                usage.elapsed = usage.elapsed.and_then(|end| end.checked_sub(self.at?));
+            }
+            Notice::Footprint(size) => {
+                let is_own = |&bytes: &u64| self.at.is_some() && bytes > self.inherited_rss;
+                size.max_rss = size.max_rss.filter(is_own);
+            }
+            _ => {}
+        }
+        notice
+    }
+}
+
+impl SpawnMemory for Mapped<Handshake> {
     fn handshake(&self) -> &Handshake {
         self
     }
@@ -95,6 +139,7 @@ struct Forked<'a> {
     /// Lead a group. This comes after the hook, whose `setsid` would fail in a leader.
     lead: bool,
     copies: Copies<'a>,
+    handshake: &'a Handshake,
 }
 
 impl Forked<'_> {
@@ -127,6 +172,9 @@ impl Hook for Forked<'_> {
         if self.lead && os::group_of(0) != Ok(os::pid()) {
             rustix::process::setpgid(None, None).map_err(at(Stage::Setup))?;
         }
+        self.handshake
+            .inherited_rss
+            .store(os::inherited_rss(), Release);
         Ok(())
     }
 
@@ -135,24 +183,24 @@ impl Hook for Forked<'_> {
     }
 }
 
-fn become_root(spec: &RootSpec, hook: Option<&dyn Hook>) -> ! {
+fn become_root(spec: &RootSpec, hook: &impl Hook, handshake: &Handshake) -> ! {
     if let Err(error) = os::reset_handlers() {
         fail(spec.report, at(Stage::Setup)(error));
     }
-    spec.run(hook, 0)
+    spec.run(hook, handshake)
 }
 
 /// The owner's new child, and what it and its own children have yet to do.
-struct Born {
+struct NewChild {
     child: Child,
-    memory: Arc<dyn LaunchMemory>,
+    memory: Arc<dyn SpawnMemory>,
     /// How many processes have copies of the owner's descriptors to close.
     copiers: u32,
 }
 
-impl Born {
+impl NewChild {
     /// Waits until the copies are closed, unless the caller is going to wait for much more.
-    fn finish(self, request: &Request, has_hook: bool) -> (Child, Arc<dyn LaunchMemory>) {
+    fn finish(self, request: &Request, has_hook: bool) -> (Child, Arc<dyn SpawnMemory>) {
         // A hook may take any time. Otherwise only a process that somebody has suspended does.
         const HOOK_PATIENCE: Duration = Duration::from_millis(100);
         const PATIENCE: Duration = Duration::from_secs(5);
@@ -179,6 +227,7 @@ pub(super) fn with_keeper(
     program: Program,
     hook: Option<&dyn Hook>,
 ) -> std::result::Result<KeeperClient, Failure> {
+    let awaited = !request.attended;
     let start = || {
         let (channel, theirs) = CheckedFd::private(system::socket_pair)?;
         let theirs = above_stdio(theirs)?;
@@ -187,16 +236,15 @@ pub(super) fn with_keeper(
             root: 0,
             channel: theirs.as_raw_fd(),
             start: 0,
-            announce: !request.attended,
+            announce: request.announce,
             adopts: program.cannot_adopt.is_none(),
             policy: request.policy,
         };
         let keeper = program.file.number();
         let blocked = Blocked::new()?;
         let command = match hook {
-            // A tracked root needs memory of its own for its tag.
-            None if args.adopts => match shared::with_keeper(command, args, keeper, blocked.0)? {
-                Ok(born) => return Ok((born, channel)),
+            None => match shared::with_keeper(command, args, keeper, blocked.0, awaited)? {
+                Ok(child) => return Ok((child, channel)),
                 Err(command) => command,
             },
             _ => command,
@@ -205,40 +253,41 @@ pub(super) fn with_keeper(
             Image::new(command, args.channel, None),
             Mapped::new(Handshake::default())?,
         );
-        let copies = image.copies(args.announce.then_some(&handshake.closed));
+        let copies = image.copies(awaited.then_some(&handshake.closed));
         let forked = Forked {
             command: &image.command,
             hook,
             lead: false,
             copies,
+            handshake: &handshake,
         };
         // Each closes its copies after its own fork, since the host's fork handlers may use them.
         let (pid, copiers) = shared::fork_keeper(&args, keeper, &copies, |owner| {
-            let launch = Launch {
-                spec: image.spec(blocked.0),
+            let spec = KeeperSpec {
+                root: image.spec(blocked.0),
                 args: KeeperArgs { owner, ..args },
                 keeper,
                 has_handlers: true,
                 handshake: handshake.handshake(),
             };
-            launch.run(|held| {
+            spec.run(|held| {
                 let root = fork(|| {
                     forked.close_copies(&held.descriptors());
-                    held.run(Some(&forked))
+                    held.run(&forked)
                 });
                 copies.close(&held.descriptors());
                 root
             })
         })?;
-        let born = Born {
+        let child = NewChild {
             child: Child::forked(pid),
             memory: Arc::new(handshake),
             copiers: copiers + 1,
         };
-        Ok((born, channel))
+        Ok((child, channel))
     };
-    let (born, channel) = start().map_err(at(Stage::Setup))?;
-    let (keeper, memory) = born.finish(request, hook.is_some());
+    let (child, channel) = start().map_err(at(Stage::Setup))?;
+    let (keeper, memory) = child.finish(request, hook.is_some());
     let link = Link {
         process: Arc::new(keeper),
         channel: Arc::new(channel),
@@ -252,7 +301,7 @@ pub(super) fn direct(
     mut command: Command,
     request: &Request,
     hook: Option<&dyn Hook>,
-) -> std::result::Result<(Child, CheckedFd, Arc<dyn LaunchMemory>), Failure> {
+) -> std::result::Result<(Child, CheckedFd, Arc<dyn SpawnMemory>), Failure> {
     let awaited = !request.attended;
     let start = || {
         let switcher = match command.changes_identity().then(program::find).transpose()? {
@@ -267,7 +316,7 @@ pub(super) fn direct(
             command.settings.process_group = command.settings.process_group.or(lead.then_some(0));
             let switcher = switcher.as_ref().map(|file| file.number());
             match shared::direct(command, theirs.as_raw_fd(), switcher, blocked.0, awaited)? {
-                Ok(born) => return Ok((born, report)),
+                Ok(child) => return Ok((child, report)),
                 Err(unused) => command = unused,
             }
         }
@@ -278,20 +327,21 @@ pub(super) fn direct(
             hook,
             lead,
             copies: image.copies(awaited.then_some(&handshake.closed)),
+            handshake: &handshake,
         };
         let pid = fork(|| {
             forked.close_copies(&[]);
-            become_root(&image.spec(blocked.0), Some(&forked))
+            become_root(&image.spec(blocked.0), &forked, &handshake)
         })?;
-        let born = Born {
+        let child = NewChild {
             child: Child::forked(pid),
             memory: Arc::new(handshake),
             copiers: 1,
         };
-        Ok((born, report))
+        Ok((child, report))
     };
-    let (born, report) = start().map_err(at(Stage::Setup))?;
-    let (child, memory) = born.finish(request, hook.is_some());
+    let (child, report) = start().map_err(at(Stage::Setup))?;
+    let (child, memory) = child.finish(request, hook.is_some());
     Ok((child, report, memory))
 }
 

@@ -15,17 +15,15 @@ use linux_raw_sys::general as k;
 use linux_raw_sys::prctl::PR_SET_CHILD_SUBREAPER;
 use proctree_core::{Name, Pid, Usage};
 use rustix::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
-use rustix::io::{Errno, Result};
+use rustix::fs::OFlags;
+use rustix::io::{Errno, Result, retry_on_intr};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{self, WaitId, WaitIdOptions};
 use rustix::thread::futex;
 
 use super::clone::{CloneOptions, clone_shared, syscall};
 use super::procfs;
-use crate::baseline::Limit;
-use crate::copies::is_spared;
-use crate::os::retry;
-use crate::root::{Strings, inherit};
+use crate::os::{Exit, Fd, Limit, Strings, inherit, is_spared, retry};
 
 /// Every signal number.
 pub const SIGNALS: RangeInclusive<i32> = 1..=64;
@@ -34,13 +32,13 @@ pub const SIGNALS: RangeInclusive<i32> = 1..=64;
 pub const RELAY: i32 = 61;
 
 /// A set of signals.
-#[derive(Clone, Copy, Debug)]
-pub struct Mask(pub(super) u64);
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mask(pub(crate) u64);
 
 impl Mask {
     /// No signal.
     pub const NONE: Self = Self(0);
-    pub(super) const ALL: Self = Self(u64::MAX);
+    pub(crate) const ALL: Self = Self(u64::MAX);
 }
 
 fn swap_mask(new: Mask) -> Result<Mask> {
@@ -199,7 +197,7 @@ pub(crate) fn set_limit(resource: u32, limit: Limit) -> Result<()> {
 
 /// What another process can change in this one, and a child would inherit: its limits, its
 /// priorities, its processors, and its `oom_score_adj`, for which `score` is the open file.
-pub(super) fn inherited_state(score: Option<&OwnedFd>) -> impl PartialEq + use<> {
+pub(crate) fn inherited_state(score: Option<&Fd>) -> impl PartialEq + use<> {
     const IOPRIO_WHO_PROCESS: usize = 1;
     let limits: [_; RESOURCES.end as usize] = core::array::from_fn(|at| limit(at as u32));
     let priorities = [
@@ -302,7 +300,68 @@ pub fn pipe() -> Result<(OwnedFd, OwnedFd)> {
     pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)
 }
 
-/// Closes `fd` in a process that is about to execute a program, or has just done so: whatever owned
+/// A copy of `fd` above 2, which an exec closes.
+pub(crate) fn duplicate(fd: RawFd) -> Result<RawFd> {
+    plain(k::__NR_fcntl, [fd as usize, k::F_DUPFD_CLOEXEC as usize, 3]).map(|fd| fd as RawFd)
+}
+
+/// Makes `target` a copy of `source`, which is another number. Whatever had it is never used again.
+pub(crate) fn duplicate_to(source: RawFd, target: RawFd, close_on_exec: bool) -> Result<()> {
+    let flags = if close_on_exec { k::O_CLOEXEC } else { 0 };
+    retry_on_intr(|| {
+        plain(
+            k::__NR_dup3,
+            [source as usize, target as usize, flags as usize],
+        )
+    })
+    .map(drop)
+}
+
+/// Opens `path`. An exec closes it.
+pub(super) fn open(path: &CStr, access: OFlags) -> Result<Fd> {
+    let flags = (access | OFlags::CLOEXEC).bits() as usize;
+    let given = [k::AT_FDCWD as usize, path.as_ptr() as usize, flags];
+    // SAFETY: the call reads a C string.
+    retry_on_intr(|| unsafe { syscall(k::__NR_openat, given) }).map(|fd| Fd(fd as RawFd))
+}
+
+/// Calls `each` with the name of every entry of `directory`.
+pub(super) fn each_entry(directory: &Fd, mut each: impl FnMut(&[u8])) -> Result<()> {
+    // In a struct linux_dirent64 its own length is at the first of these, its name at the second.
+    const LENGTH: usize = 16;
+    const NAME: usize = 19;
+    let mut buffer = [0u8; 2048];
+    loop {
+        let given = [
+            directory.0 as usize,
+            buffer.as_mut_ptr() as usize,
+            buffer.len(),
+        ];
+        // SAFETY: the call writes at most that many bytes.
+        let count = retry_on_intr(|| unsafe { syscall(k::__NR_getdents64, given) })?;
+        if count == 0 {
+            return Ok(());
+        }
+        let mut entries = buffer.get(..count).unwrap_or_default();
+        while let Some(&[low, high]) = entries.get(LENGTH..LENGTH + 2) {
+            let length = u16::from_ne_bytes([low, high]).into();
+            let (entry, rest) = entries.split_at_checked(length).ok_or(Errno::IO)?;
+            let name = entry.get(NAME..).ok_or(Errno::IO)?;
+            each(name.split(|&byte| byte == 0).next().unwrap_or_default());
+            entries = rest;
+        }
+    }
+}
+
+/// A local stream socket that never blocks and that an exec closes.
+pub fn socket() -> Result<Fd> {
+    const AF_UNIX: usize = 1;
+    const SOCK_STREAM: u32 = 1;
+    let kind = SOCK_STREAM | k::O_NONBLOCK | k::O_CLOEXEC;
+    plain(k::__NR_socket, [AF_UNIX, kind as usize, 0]).map(|fd| Fd(fd as RawFd))
+}
+
+/// Closes `fd`: whatever owned
 /// the descriptor will never use it again.
 pub(crate) fn close(fd: RawFd) {
     let _ = plain(k::__NR_close, [fd as usize]);
@@ -388,7 +447,7 @@ pub(super) fn signal_fd(signals: Mask) -> Result<OwnedFd> {
 }
 
 /// Takes one of `signals` that is pending, without waiting.
-pub(super) fn take_signal(signals: Mask) -> Option<i32> {
+pub(crate) fn take_signal(signals: Mask) -> Option<i32> {
     let no_time = [0i64; 2];
     let given = [
         &raw const signals.0 as usize,
@@ -463,25 +522,61 @@ pub fn birth_now() -> u64 {
 /// A struct rusage: two timevals, then counters.
 type Rusage = [u64; 18];
 
-fn usage_of(usage: &Rusage) -> Usage {
-    let time = |at: usize| Duration::from_secs(usage[at]) + Duration::from_micros(usage[at + 1]);
-    Usage {
-        user: time(0),
-        system: time(2),
-    }
+fn usage_of(&[user, user_micros, system, system_micros, ..]: &Rusage) -> Usage {
+    let time = |seconds, micros| Duration::from_secs(seconds) + Duration::from_micros(micros);
+    Usage::new(time(user, user_micros), time(system, system_micros))
+}
+
+/// An emulator that keeps no such figure gives zero.
+fn max_rss_of(usage: &Rusage) -> Option<u64> {
+    Some(usage[4].saturating_mul(1024)).filter(|&bytes| bytes > 0)
+}
+
+fn rusage(whose: i32) -> Rusage {
+    let mut usage = Rusage::default();
+    // SAFETY: the call writes one struct rusage.
+    let _ = unsafe {
+        syscall(
+            k::__NR_getrusage,
+            [whose as usize, usage.as_mut_ptr() as usize],
+        )
+    };
+    usage
 }
 
 /// The processor time of every child that this process has reaped.
 pub fn reaped_usage() -> Usage {
-    let mut usage = Rusage::default();
-    let given = [k::RUSAGE_CHILDREN as usize, usage.as_mut_ptr() as usize];
-    // SAFETY: the call writes one struct rusage.
-    let _ = unsafe { syscall(k::__NR_getrusage, given) };
-    usage_of(&usage)
+    usage_of(&rusage(k::RUSAGE_CHILDREN))
 }
 
-/// The raw wait status and processor time of the child `pid`, if it has exited. It stays a zombie.
-pub fn peek_exit(pid: Pid) -> Result<Option<(i32, Usage)>> {
+/// No less than the `max_rss` of a process that has executed from this memory, or is about to, owes
+/// to that. An exec keeps the peak of the memory that it leaves (`exec_mmap` in fs/exec.c).
+pub fn inherited_rss() -> u64 {
+    // For the pages of the last steps, and because the kernel counts in batches.
+    const SLACK: u64 = 1 << 20;
+    max_rss_of(&rusage(k::RUSAGE_SELF as i32)).map_or(u64::MAX, |own| own.saturating_add(SLACK))
+}
+
+/// Reaps one child that has exited, if there is any.
+pub(super) fn reap() -> Result<Option<(Pid, Exit)>> {
+    let (mut status, mut usage) = (0, Rusage::default());
+    let (status_at, usage_at) = (&raw mut status as usize, usage.as_mut_ptr() as usize);
+    let given = [-1i32 as usize, status_at, k::WNOHANG as usize, usage_at];
+    // SAFETY: the call writes one int and one struct rusage.
+    let pid = unsafe { syscall(k::__NR_wait4, given) }? as Pid;
+    Ok((pid != 0).then(|| (pid, exit_of(status, &usage))))
+}
+
+fn exit_of(status: i32, usage: &Rusage) -> Exit {
+    Exit {
+        status,
+        usage: usage_of(usage),
+        max_rss: max_rss_of(usage),
+    }
+}
+
+/// How the child `pid` ended, if it has. It stays a zombie.
+pub fn peek_exit(pid: Pid) -> Result<Option<Exit>> {
     // In a siginfo_t the code is the third 32-bit word, the pid the fifth, the status the seventh.
     let (mut info, mut usage) = ([0i32; 32], Rusage::default());
     let options = (k::WEXITED | k::WNOHANG | k::WNOWAIT) as usize;
@@ -498,7 +593,7 @@ pub fn peek_exit(pid: Pid) -> Result<Option<(i32, Usage)>> {
         k::CLD_DUMPED => info[6] | 0x80,
         _ => info[6],
     };
-    Ok((info[4] != 0).then(|| (status, usage_of(&usage))))
+    Ok((info[4] != 0).then(|| exit_of(status, &usage)))
 }
 
 /// The raw wait status of a process that someone else has reaped (Linux 6.15).

@@ -8,7 +8,7 @@ use proctree_core::{Gauge, Name, Pid, ProcessInfo, Resident, Weight};
 use rustix::fs::{Access, OFlags};
 use rustix::io::{Errno, Result, retry_on_intr};
 
-use super::lineage::{Heritage, heritage};
+use super::lineage::{AnonymousMemory, anonymous_memory};
 use super::procfs;
 
 /// The most keepers that stand in a row: a shield, and the keeper behind it.
@@ -26,9 +26,13 @@ pub fn cannot_measure(memory: bool) -> Option<&'static str> {
 }
 
 /// What can be known of a process that has no [`Counts`]. Since Linux 4.14, it has exited.
-fn without_counts(pid: Pid) -> Option<Heritage> {
+fn without_counts(pid: Pid) -> Option<AnonymousMemory> {
     let is_modern = rustix::fs::access(c"/proc/self/smaps_rollup", Access::EXISTS).is_ok();
-    if is_modern { None } else { heritage(pid) }
+    if is_modern {
+        None
+    } else {
+        anonymous_memory(pid)
+    }
 }
 
 /// The bytes on the line `name: 123 kB` of `text`.
@@ -134,6 +138,11 @@ pub(super) fn with_file<T>(pid: Pid, name: &[u8], parse: impl FnOnce(&[u8]) -> T
     Ok(parse(&text))
 }
 
+/// The most bytes that `pid` has had resident since its last exec.
+pub(crate) fn peak_rss(pid: Pid) -> Option<u64> {
+    with_file(pid, b"status", |text| parse_size(text, "VmHWM")).ok()?
+}
+
 /// Whether two processes run in the same memory, as a child of `vfork` does in its parent's.
 fn share_memory(one: Pid, other: Pid) -> bool {
     // Containers refuse the question. Then equal counts answer it: a real fork starts with none of
@@ -229,6 +238,13 @@ impl Gauge for ProcessGauge {
             }
         };
         weigh().unwrap_or_default()
+    }
+
+    /// No file tells the figure of the children that it has reaped.
+    fn max_rss(&self, process: &ProcessInfo) -> Option<u64> {
+        let own = peak_rss(process.pid)?;
+        let has_reaped = with_file(process.pid, b"stat", procfs::parse_has_reaped).ok()??;
+        (!has_reaped && current(process).is_some()).then_some(own)
     }
 
     fn counts(&self, process: &ProcessInfo) -> bool {

@@ -10,15 +10,13 @@ use core::ptr::null;
 use core::sync::atomic::AtomicU32;
 use core::time::Duration;
 
-use proctree_core::{Pid, Usage};
-use rustix::fd::{OwnedFd, RawFd};
+use proctree_core::Pid;
+use rustix::fd::{IntoRawFd, OwnedFd, RawFd};
 use rustix::fs::{OFlags, fcntl_setfl};
-use rustix::io::{Errno, FdFlags, Result, fcntl_setfd};
+use rustix::io::{Errno, FdFlags, Result, fcntl_dupfd_cloexec, fcntl_setfd, retry_on_intr};
 
 use super::libproc;
-use crate::baseline::Limit;
-use crate::copies::is_spared;
-use crate::root::{Strings, borrow};
+use crate::os::{Exit, Limit, Strings, borrow, is_spared};
 
 /// Every signal number.
 pub const SIGNALS: RangeInclusive<i32> = 1..=31;
@@ -229,7 +227,22 @@ pub fn pipe() -> Result<(OwnedFd, OwnedFd)> {
     Ok(ends)
 }
 
-/// Closes `fd` in a process that is about to execute a program, or has just done so.
+/// A copy of `fd` above 2, which an exec closes.
+pub(crate) fn duplicate(fd: RawFd) -> Result<RawFd> {
+    fcntl_dupfd_cloexec(borrow(fd), 3).map(IntoRawFd::into_raw_fd)
+}
+
+/// Makes `target` a copy of `source`, which is another number. Whatever had it is never used again.
+pub(crate) fn duplicate_to(source: RawFd, target: RawFd, close_on_exec: bool) -> Result<()> {
+    // SAFETY: the call takes numbers.
+    retry_on_intr(|| checked(unsafe { libc::dup2(source, target) }))?;
+    if close_on_exec {
+        fcntl_setfd(borrow(target), FdFlags::CLOEXEC)?;
+    }
+    Ok(())
+}
+
+/// Closes `fd`.
 pub(crate) fn close(fd: RawFd) {
     // SAFETY: whatever owned the descriptor will never use it again.
     unsafe { libc::close(fd) };
@@ -272,8 +285,24 @@ pub fn now() -> Duration {
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
-/// The raw wait status and processor time of the child `pid`, if it has exited. It stays a zombie.
-pub fn peek_exit(pid: Pid) -> Result<Option<(i32, Usage)>> {
+/// Nothing of this memory counts in the `max_rss` of a program that is executed from it. That gets
+/// a new task, and no memory ledger of the old (`task_rollup_accounting_info` in osfmk/kern/task.c).
+pub fn inherited_rss() -> u64 {
+    0
+}
+
+/// Reaps the child `pid`, which has exited. Returns the most bytes that it or a process that it
+/// waited for had resident (`calcru` and `ruadd` in bsd/kern/kern_resource.c).
+pub(super) fn reap(pid: Pid) -> Option<u64> {
+    // SAFETY: zeros are a valid struct rusage.
+    let (mut status, mut usage) = (0, unsafe { zeroed::<libc::rusage>() });
+    // SAFETY: the call writes one int and one struct rusage.
+    unsafe { libc::wait4(pid, &mut status, libc::WNOHANG, &mut usage) };
+    usage.ru_maxrss.try_into().ok().filter(|&bytes| bytes > 0)
+}
+
+/// How the child `pid` ended, if it has. It stays a zombie.
+pub fn peek_exit(pid: Pid) -> Result<Option<Exit>> {
     // SAFETY: zeros are a valid siginfo_t. The call leaves it so if there is nothing to tell.
     let mut info: libc::siginfo_t = unsafe { zeroed() };
     let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
@@ -286,5 +315,9 @@ pub fn peek_exit(pid: Pid) -> Result<Option<(i32, Usage)>> {
         libc::CLD_DUMPED => info.si_status & 0x7f | 0x80,
         _ => return Ok(None),
     };
-    Ok(Some((status, libproc::usage(pid))))
+    Ok(Some(Exit {
+        status,
+        usage: libproc::usage(pid),
+        max_rss: None,
+    }))
 }

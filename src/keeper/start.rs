@@ -5,74 +5,24 @@
 #![allow(unsafe_code)]
 
 use core::convert::Infallible;
-use core::mem::ManuallyDrop;
 use core::sync::atomic::Ordering::{Acquire, Release};
-use core::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
 
 use proctree_core::{Failure, Name, Pid, Stage};
-use rustix::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
-use rustix::io::{FdFlags, Result, fcntl_setfd, retry_on_intr};
+use rustix::fd::{AsRawFd, RawFd};
+use rustix::io::Result;
 use rustix::process::{self, Signal};
 
 use crate::args::KeeperArgs;
-use crate::os;
-use crate::root::{Hook, RootSpec, Strings, at, borrow, fail, inherit};
+use crate::handshake::Handshake;
+use crate::os::{self, Fd, Strings, inherit};
+use crate::root::{Hook, RootSpec, at, fail};
 use crate::session;
-use crate::tracked::{Latch, outer_tag};
-
-/// Memory that the owner, the keeper and the root share until their execs. It starts as zeros.
-#[derive(Default)]
-#[repr(C)]
-pub struct Handshake {
-    /// Not zero once the root may go on.
-    gate: AtomicU32,
-    root: AtomicI32,
-    /// The group that the root has to join again, if not zero.
-    group: AtomicI32,
-    born_by: AtomicU64,
-    /// The keeper's id, if the root is to carry it in its environment.
-    tag: AtomicU64,
-    /// The number of processes that have closed their [`Copies`](crate::copies::Copies).
-    pub closed: AtomicU32,
-}
-
-impl Handshake {
-    /// The root's id and a time no earlier than its birth, once it has been let go.
-    /// With these the owner can find the root of a keeper that was killed.
-    pub fn root(&self) -> Option<(Pid, u64)> {
-        let released = self.gate.load(Acquire) != 0;
-        released.then(|| (self.root.load(Acquire), self.born_by.load(Acquire)))
-    }
-
-    /// Makes it ready for another root.
-    #[cfg(target_os = "linux")]
-    pub(crate) fn reset(&self) {
-        self.gate.store(0, Release);
-    }
-
-    /// Tells the owner who the root is, and then lets it go.
-    pub(crate) fn let_go(&self, root: Pid) {
-        self.root.store(root, Release);
-        self.born_by.store(os::born_by(root), Release);
-        self.gate.store(1, Release);
-        os::wake(&self.gate);
-    }
-
-    /// Waits, in the root, to be let go. It exits if its `keeper` dies first.
-    pub(crate) fn wait(&self, keeper: Pid) {
-        while self.gate.load(Acquire) == 0 {
-            if os::parent() != keeper {
-                os::exit(255);
-            }
-            os::wait_while(&self.gate, 0);
-        }
-    }
-}
+use crate::tracked::{Latch, keeper_environment};
 
 /// Everything that a keeper and its root are made from.
-pub struct Launch<'a> {
+pub struct KeeperSpec<'a> {
     /// The root. Its `report` is the number of the keeper's end of the channel.
-    pub spec: RootSpec<'a>,
+    pub root: RootSpec<'a>,
     /// The keeper's instructions, less `root` and `start`.
     pub args: KeeperArgs,
     /// The keeper's file.
@@ -85,7 +35,7 @@ pub struct Launch<'a> {
 
 /// A root that has yet to be let go.
 pub struct WaitingRoot<'a> {
-    launch: &'a Launch<'a>,
+    parent: &'a KeeperSpec<'a>,
     keeper: Pid,
     /// The end of the start pipe that the keeper reads, and the one that the root writes.
     news: RawFd,
@@ -94,7 +44,7 @@ pub struct WaitingRoot<'a> {
     latch: Option<Latch>,
 }
 
-impl Launch<'_> {
+impl KeeperSpec<'_> {
     /// Becomes the keeper. All signals are blocked.
     ///
     /// `create` makes a child that calls [`WaitingRoot::run`], and returns its id.
@@ -103,11 +53,31 @@ impl Launch<'_> {
         fail(self.args.channel, failure)
     }
 
+    /// The same, with a root that shares this memory until its exec.
+    ///
+    /// # Safety
+    ///
+    /// The stack with this top is the root's alone. It, this process's own stack and all that
+    /// `self` borrows stay as they are until the root has executed or exited.
+    #[cfg(target_os = "linux")]
+    pub unsafe fn run_sharing(&self, stack: *mut u8) -> ! {
+        extern "C" fn run_waiting_root(root: *const core::ffi::c_void) -> ! {
+            // SAFETY: it is on the keeper's stack, in a frame that is never left.
+            unsafe { &*root.cast::<WaitingRoot>() }.run(&crate::root::NoHook)
+        }
+        self.run(|root| {
+            let root = core::ptr::from_ref(root).cast();
+            // SAFETY: signals are blocked, and the root makes raw system calls only. The rest is
+            // the caller's promise.
+            unsafe { os::clone_shared(run_waiting_root, root, stack, Default::default(), None) }
+        })
+    }
+
     fn try_run(
         &self,
         create: impl FnOnce(&WaitingRoot) -> Result<Pid>,
     ) -> core::result::Result<Infallible, Failure> {
-        let settings = &self.spec.settings;
+        let settings = &self.root.settings;
         if self.args.adopts {
             os::adopt_orphans().map_err(at(Stage::Keeper))?;
         }
@@ -115,9 +85,10 @@ impl Launch<'_> {
         let ignore_children =
             os::set_ignored(Signal::CHILD.as_raw(), false).map_err(at(Stage::Keeper))?;
         let (start, report) = os::pipe().map_err(at(Stage::Setup))?;
+        let (start, report) = (Fd::from(start), Fd::from(report));
         let latch = (!self.args.adopts).then(Latch::new).transpose();
         let held = WaitingRoot {
-            launch: self,
+            parent: self,
             keeper: os::pid(),
             news: start.as_raw_fd(),
             start: report.as_raw_fd(),
@@ -147,7 +118,7 @@ impl Launch<'_> {
         // Leaving the session as well keeps the keeper out of the kernel's reckoning of whether
         // that group is orphaned. But a root in a group of its own needs a parent in its
         // session, or it could not be suspended.
-        let settings = &self.spec.settings;
+        let settings = &self.root.settings;
         match settings.process_group {
             _ if settings.new_session => {}
             Some(group) if Ok(group) != os::group_of(0) || group == 0 => {
@@ -176,10 +147,7 @@ impl Launch<'_> {
         ];
         // SAFETY: two C strings and a null, all of which outlive the call below.
         let arguments = unsafe { Strings::new(arguments.as_ptr()) };
-        let mut environment = [core::ptr::null(); 2];
-        if !args.adopts {
-            environment[0] = outer_tag(self.spec.environment);
-        }
+        let environment = keeper_environment(args, self.root.environment);
         // SAFETY: at most one of the spec's strings, and a null.
         let environment = unsafe { Strings::new(environment.as_ptr()) };
         Err(os::exec_keeper(self.keeper, arguments, environment))
@@ -187,22 +155,22 @@ impl Launch<'_> {
 }
 
 impl WaitingRoot<'_> {
-    /// The descriptors that the launch itself needs, sorted. Those that it lacks are -1.
+    /// The descriptors that the start itself needs, sorted. Those that it lacks are -1.
     pub fn descriptors(&self) -> [RawFd; 5] {
         let [held, holding] = self.latch.as_ref().map_or([-1; 2], Latch::descriptors);
-        let mut all = [self.launch.keeper, self.news, self.start, held, holding];
+        let mut all = [self.parent.keeper, self.news, self.start, held, holding];
         all.sort_unstable();
         all
     }
 
     /// Becomes the root, once the keeper is out of reach of the owner's group.
-    pub fn run(&self, hook: Option<&dyn Hook>) -> ! {
-        let Launch {
-            spec,
+    pub fn run(&self, hook: &impl Hook) -> ! {
+        let KeeperSpec {
+            root: spec,
             handshake,
             has_handlers,
             ..
-        } = self.launch;
+        } = self.parent;
         let mut reset = if *has_handlers {
             os::reset_handlers()
         } else {
@@ -212,10 +180,7 @@ impl WaitingRoot<'_> {
             reset = reset.and(os::set_ignored(Signal::CHILD.as_raw(), true).map(drop));
         }
         // The owner could not know the pipe's number, so it takes the place of the channel.
-        // SAFETY: the channel is open, and this process's copy has no other user. It is not dropped.
-        let mut report = ManuallyDrop::new(unsafe { OwnedFd::from_raw_fd(spec.report) });
-        let moved = retry_on_intr(|| rustix::io::dup2(borrow(self.start), &mut report))
-            .and_then(|()| fcntl_setfd(&*report, FdFlags::CLOEXEC));
+        let moved = os::duplicate_to(self.start, spec.report, true);
         if let Err(error) = reset.and(moved) {
             fail(self.start, at(Stage::Setup)(error));
         }
@@ -229,6 +194,6 @@ impl WaitingRoot<'_> {
         {
             fail(spec.report, at(Stage::Setup)(error));
         }
-        spec.run(hook, handshake.tag.load(Acquire))
+        spec.run(hook, handshake)
     }
 }

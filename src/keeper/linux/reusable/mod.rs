@@ -6,33 +6,36 @@
 
 #![allow(unsafe_code)]
 
-pub mod mailbox;
 mod root;
 
 use alloc::vec::Vec;
 use core::convert::Infallible;
 use core::ffi::CStr;
 
-use proctree_core::{Failure, Name, Stage, Supervisor};
-use rustix::fd::{AsRawFd, OwnedFd, RawFd};
+use proctree_core::{Failure, Name, Stage, Supervisor, Usage};
+use rustix::fd::{AsRawFd, RawFd};
 use rustix::io::Errno;
 
-use self::mailbox::Mailbox;
-use self::root::Start;
-use super::adopted::Adopted;
-use super::{Events, Mask, Stack, inherited_state, passing, procfs, take_signal};
+use self::root::PendingRoot;
+use super::mailbox::Mailbox;
 use crate::args::KeeperArgs;
 use crate::baseline::Baseline;
-use crate::os;
-use crate::root::{Strings, at, borrow, fail, inherit};
-use crate::serve::{self, Channel, WaitFor};
+use crate::os::{self, Fd, Strings, borrow, inherit};
+use crate::os::{
+    Adopted, Events, Mask, Stack, WaitFor, inherited_state, passing, peak_rss, procfs, take_signal,
+};
+use crate::root::{at, fail};
+use crate::serve::{self, Channel};
 
 /// The argument that makes the keeper's program reusable. Its arguments follow, whose `root`,
 /// `announce` and `policy` are not used.
 pub const FLAG: &CStr = c"--reusable";
 
+/// A root's `max_rss` starts at its keeper's peak, so a keeper that has outgrown this makes way.
+const LARGEST: usize = 512 << 10;
+
 /// Becomes a reusable keeper. This makes raw system calls only, with all signals blocked.
-pub fn launch(args: &KeeperArgs, file: RawFd, baseline: &Baseline) -> ! {
+pub fn start(args: &KeeperArgs, file: RawFd, baseline: &Baseline) -> ! {
     os::close_all_but(0, &[&[args.channel], &[args.start], &[file]]);
     let text = args.encode();
     let (name, end) = (Name::KEEPER.as_ptr(), core::ptr::null());
@@ -57,7 +60,7 @@ pub fn run(args: &KeeperArgs) -> ! {
 }
 
 fn try_run(args: &KeeperArgs) -> Result<Infallible, Failure> {
-    serve::settle(args);
+    serve::detach(args);
     let mut received = Vec::new();
     let (mailbox, stack) = set_up(args, &mut received).map_err(at(Stage::Keeper))?;
     let mut events = Events::new(args.owner);
@@ -65,20 +68,21 @@ fn try_run(args: &KeeperArgs) -> Result<Infallible, Failure> {
     let mut pointers = Vec::new();
     let score = procfs::open(os::pid(), &[b"oom_score_adj"]).ok();
     let state = inherited_state(score.as_ref());
+    let mut used = Usage::default();
     while !events.owner_is_dead() && await_command(args, &mut events, &mut received) {
-        // SAFETY: the owner writes no other letter until it has heard that this tree is empty.
-        let letter = unsafe { mailbox.read() };
-        let letter = letter.ok_or(at(Stage::Keeper)(Errno::INVAL))?;
+        // SAFETY: the owner writes no other command until it has heard that this tree is empty.
+        let command = unsafe { mailbox.read() };
+        let command = command.ok_or(at(Stage::Keeper)(Errno::INVAL))?;
+        let is_large = command.strings.iter().any(|it| it.len() > LARGEST / 16);
         let (news, report) = os::pipe().map_err(at(Stage::Setup))?;
-        let start = Start::new(
-            &letter,
+        let start = PendingRoot::new(
+            &command,
             &received,
             &report,
             mailbox.handshake(),
             &mut pointers,
         );
         let start = start.map_err(at(Stage::Setup))?;
-        let used = os::reaped_usage();
         // SAFETY: `serve` below returns only once the tree is empty, and until then nothing changes
         // what `start` borrows or uses the stack. The root has its own copies of the descriptors.
         let root = unsafe { start.create(stack) }.map_err(at(Stage::Setup))?;
@@ -88,14 +92,17 @@ fn try_run(args: &KeeperArgs) -> Result<Infallible, Failure> {
         let args = KeeperArgs {
             root,
             start: news.as_raw_fd(),
-            announce: letter.announce,
-            policy: letter.policy,
+            announce: command.announce,
+            policy: command.policy,
             ..*args
         };
         let mut supervisor = Supervisor::before_exec(Adopted::new(root, used), args.policy);
         serve::serve(&args, &mut supervisor, &mut events, &mut channel);
+        used = supervisor.members().reaped_time();
         while take_signal(Mask::ALL).is_some() {}
-        if !channel.is_open() || inherited_state(score.as_ref()) != state {
+        let has_grown = (is_large || supervisor.members().was_listed())
+            && peak_rss(os::pid()).is_some_and(|bytes| bytes > LARGEST as u64);
+        if !channel.is_open() || has_grown || inherited_state(score.as_ref()) != state {
             break;
         }
     }
@@ -104,10 +111,7 @@ fn try_run(args: &KeeperArgs) -> Result<Infallible, Failure> {
     os::exit(0)
 }
 
-fn set_up(
-    args: &KeeperArgs,
-    received: &mut Vec<OwnedFd>,
-) -> rustix::io::Result<(Mailbox, *mut u8)> {
+fn set_up(args: &KeeperArgs, received: &mut Vec<Fd>) -> rustix::io::Result<(Mailbox, *mut u8)> {
     os::new_session()?;
     os::adopt_orphans()?;
     for signal in os::SIGNALS {
@@ -123,7 +127,7 @@ fn set_up(
 }
 
 /// Sleeps until the descriptors of a command are `received`. Returns false if none will come.
-fn await_command(args: &KeeperArgs, events: &mut Events, received: &mut Vec<OwnedFd>) -> bool {
+fn await_command(args: &KeeperArgs, events: &mut Events, received: &mut Vec<Fd>) -> bool {
     let intake = borrow(args.start);
     let wanted = WaitFor {
         channel: Some(intake),
