@@ -32,7 +32,7 @@ pub fn io_error(error: io::Error) -> PyErr {
     match error.raw_os_error() {
         Some(code) => os_error(code, None),
         None if error.kind() == io::ErrorKind::OutOfMemory => {
-            PyMemoryError::new_err("no memory for the command's output: send it to a file")
+            PyMemoryError::new_err("no memory for the command's output or input: use a file for it")
         }
         None => error.into(),
     }

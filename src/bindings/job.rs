@@ -235,8 +235,12 @@ impl Job {
         is_piped || self.plan.get().options.pty.is_some()
     }
 
-    fn write(&self, data: &Bound<PyAny>) -> PyResult<()> {
-        self.owned()?.write(plan::bytes(data)?).map_err(io_error)
+    /// It takes a copy, since only a thread of Python's should let go of Python's bytes.
+    fn write(&self, data: &[u8]) -> PyResult<()> {
+        let mut copy = Vec::new();
+        (copy.try_reserve_exact(data.len())).map_err(|it| io_error(it.into()))?;
+        copy.extend_from_slice(data);
+        self.owned()?.write(Arc::new(copy)).map_err(io_error)
     }
 
     fn end_input(&self) -> PyResult<()> {

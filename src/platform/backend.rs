@@ -87,6 +87,11 @@ pub trait Backend: Send {
     fn is_autonomous(&self) -> bool {
         false
     }
+
+    /// Whether its next step may have to freeze a tree whose keeper has failed, which takes time.
+    fn may_wait(&self) -> bool {
+        false
+    }
 }
 
 /// Members that the owner looks after itself.

@@ -5,13 +5,18 @@
 use proctree_core::{Failure, Stage};
 use proctree_engine::{Batch, Launch, Spawn, Task};
 use proctree_platform::unix::{Hook, spawn_with};
-use proctree_platform::{Os, Platform, Pool, Reuse};
+use proctree_platform::{Pool, Request, SpawnError, Spawned};
 use pyo3::ffi;
 use pyo3::prelude::*;
 
 use crate::callbacks;
 use crate::errors::Filenames;
 use crate::waiting::detach;
+
+const FAILED: Failure = Failure {
+    stage: Stage::Hook,
+    code: 0,
+};
 
 struct Preexec<'a, 'py>(&'a Bound<'py, PyAny>);
 
@@ -29,14 +34,7 @@ impl Hook for Preexec<'_, '_> {
         let result = self.0.call0();
         let failed = result.is_err();
         std::mem::forget(result);
-        if failed {
-            Err(Failure {
-                stage: Stage::Hook,
-                code: 0,
-            })
-        } else {
-            Ok(())
-        }
+        if failed { Err(FAILED) } else { Ok(()) }
     }
 }
 
@@ -64,33 +62,35 @@ impl Starter {
     }
 
     pub fn start<T: Send>(&self, py: Python, start: impl Send + FnOnce(Spawn) -> T) -> T {
-        match &self.preexec_fn {
-            Some(function) => {
-                let hook = Preexec(function.bind(py));
-                start(&|command, request| forking(py, || spawn_with(command, request, Some(&hook))))
-            }
-            None => detach(py, || start(&Os::spawn)),
-        }
+        let spawn =
+            |command, request: &Request| self.with_hook(|hook| spawn_with(command, request, hook));
+        detach(py, || start(&spawn))
     }
 
     /// As [`Batch::start_here`].
     pub fn start_in(&self, py: Python, batch: &Batch, launch: Launch, task: Task) -> bool {
-        match &self.preexec_fn {
-            Some(function) => batch.start_here(launch, task, &|pool, command, request| {
-                forking(py, || {
-                    pool.spawn_with(command, request, Some(&Preexec(function.bind(py))))
-                })
-            }),
-            None => detach(py, || batch.start_here(launch, task, &Pool::spawn)),
-        }
+        let spawn = |pool: &Pool, command, request: &Request| {
+            self.with_hook(|hook| pool.spawn_with(command, request, hook))
+        };
+        detach(py, || batch.start_here(launch, task, &spawn))
     }
-}
 
-fn forking<T>(_py: Python, spawn: impl FnOnce() -> T) -> T {
-    // SAFETY: the token proves that this thread holds the GIL.
-    unsafe { ffi::PyOS_BeforeFork() };
-    let spawned = spawn();
-    // SAFETY: this pairs with the call above, whether or not a fork took place.
-    unsafe { ffi::PyOS_AfterFork_Parent() };
-    spawned
+    /// The GIL is held for the fork alone, since another step may wait for a thread of Python's.
+    fn with_hook(
+        &self,
+        spawn: impl FnOnce(Option<&dyn Hook>) -> Result<Spawned, SpawnError>,
+    ) -> Result<Spawned, SpawnError> {
+        let Some(function) = &self.preexec_fn else {
+            return spawn(None);
+        };
+        let spawned = Python::try_attach(|py| {
+            // SAFETY: this thread holds the GIL.
+            unsafe { ffi::PyOS_BeforeFork() };
+            let spawned = spawn(Some(&Preexec(function.bind(py))));
+            // SAFETY: this pairs with the call above, whether or not a fork took place.
+            unsafe { ffi::PyOS_AfterFork_Parent() };
+            spawned
+        });
+        spawned.unwrap_or(Err(FAILED.into()))
+    }
 }

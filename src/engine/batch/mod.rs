@@ -227,7 +227,7 @@ impl Batch {
 
 impl State {
     /// Moves a command on, as far as its job has come.
-    fn look_at(&mut self, number: u64) {
+    fn look_at(&mut self, batch: &Batch, number: u64) {
         let queue = &mut self.queue;
         let Some(job) = queue.job(number).cloned() else {
             return;
@@ -248,6 +248,7 @@ impl State {
         if is_delivered {
             queue.delivered(number);
             job.forget_output();
+            job.listeners().remove(batch, number);
         } else if has_news && !queue.with_news.contains(&number) {
             queue.with_news.push_back(number);
         }
@@ -276,7 +277,7 @@ impl Listener for Batch {
             SCOPE if self.scope.is_closed() => self.change(|state| state.queue.close()),
             SCOPE => {}
             number => {
-                self.change(|state| state.look_at(number));
+                self.change(|state| state.look_at(&self, number));
                 self.start_ready();
             }
         }

@@ -114,7 +114,7 @@ impl Batch {
             }
             state.has_shrunk = false;
             state.queue.started(number, job.clone());
-            state.look_at(number);
+            state.look_at(self, number);
             (state.stops.clone(), state.has_dropped_news)
         });
         missed

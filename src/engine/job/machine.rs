@@ -399,7 +399,13 @@ impl Machine {
 
     /// Whether neither its tree nor time can change it any more.
     pub fn is_finished(&self) -> bool {
-        self.open == [false; 3] && self.left_running.is_some() && self.due().is_none()
+        // The end of its tree is what limits the wait for a log.
+        let awaits_log = self.progress != Progress::Empty
+            && self.log.as_ref().is_some_and(|it| !it.is_finished());
+        self.open == [false; 3]
+            && self.left_running.is_some()
+            && self.due().is_none()
+            && !awaits_log
     }
 
     pub fn has_reached(&self, goal: JobGoal) -> bool {

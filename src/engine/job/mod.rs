@@ -30,7 +30,7 @@ use pty::Pty;
 use streams::Streams;
 
 use crate::launch::{Launch, LaunchError, Launched, Spawn};
-use crate::output::Backlog;
+use crate::output::{Backlog, Log};
 use crate::report::Warning;
 use crate::stop::StopRequest;
 use crate::tree::{Ticket, Tree};
@@ -99,6 +99,10 @@ impl Job {
         }
         let log = launch.options.log.as_ref().map(log_writer::start);
         let log = log.transpose()?;
+        // A tree may be dropped under any lock, so it must not keep an object of the caller's.
+        if let Some(Log::Custom(open)) = &mut launch.options.log {
+            *open = Arc::new(|| Box::new(std::io::sink()));
+        }
 
         let launched = launch.spawn(connection, role == Role::Background, spawn)?;
         let job = Self::new(launched.tree.clone(), task, streams, open, warning);
@@ -252,7 +256,7 @@ impl Alarm for Job {
     fn wake(self: Arc<Self>, ready: Ready) {
         // The root's exit may be here, and not have been taken in yet.
         if ready[TREE] && self.tree.options.idle_timeout.is_some() {
-            self.tree.advance();
+            self.tree.clone().wake(ready);
         }
         self.serve(ready);
     }

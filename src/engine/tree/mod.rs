@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 pub use orders::{Signalling, Ticket};
 use proctree_core::{Cause, Notice, Order, Pid};
 use proctree_platform::{Alarm, Backend, Interest, Os, PerProcess, Platform};
-use proctree_platform::{Ready, TREE, Waitable, lock};
+use proctree_platform::{Ready, TREE, Waitable, Worker, lock};
 pub use status::{Answer, Status, TreeGoal};
 use waiter::Bells;
 
@@ -63,6 +63,8 @@ struct State {
     due: Option<Instant>,
     /// Driving the backend takes only a few system calls, since a keeper does the work.
     autonomous: bool,
+    /// Driving it may take seconds.
+    may_wait: bool,
     /// There is work for whoever holds the backend.
     pending: bool,
     with_reactor: bool,
@@ -93,6 +95,7 @@ impl Tree {
                 source: wakeup.source,
                 due: wakeup.wake_in.and_then(|it| began.checked_add(it)),
                 autonomous: backend.is_autonomous(),
+                may_wait: false,
                 pending: false,
                 with_reactor: false,
                 remains: None,
@@ -170,7 +173,25 @@ impl Tree {
         result
     }
 
+    /// Leaves a backend that may wait to a thread that may too. Returns whether it has.
+    fn hand_off(&self) -> bool {
+        static WORKER: PerProcess<Mutex<Option<Worker>>> = PerProcess::new();
+        let Some(this) = self.this.upgrade().filter(|_| self.state().may_wait) else {
+            return false;
+        };
+        let mut worker = lock(WORKER.get());
+        *worker = (worker.take()).or_else(|| Worker::start("proctree-rescue").ok());
+        let run = |worker: &Worker| {
+            Os::forget(self.id);
+            worker.run(move || this.advance());
+        };
+        worker.as_ref().map(run).is_some()
+    }
+
     fn act_if_free(&self) {
+        if self.hand_off() {
+            return;
+        }
         match self.driver.try_lock() {
             Ok(driver) => self.drive(driver, false),
             Err(TryLockError::Poisoned(driver)) => self.drive(driver.into_inner(), false),
@@ -210,6 +231,7 @@ impl Tree {
             return false;
         };
         let (guarantees, autonomous) = (backend.guarantees(), backend.is_autonomous());
+        let may_wait = backend.may_wait();
         let finished = driver.take_if(|backend| backend.is_finished());
         let mut wakeup = driver.as_ref().map(|it| it.wakeup()).unwrap_or_default();
         // Its descriptors are closed before anyone hears of the end.
@@ -226,6 +248,7 @@ impl Tree {
         let state = &mut *self.state();
         let status = &mut state.status;
         (status.guarantees, state.autonomous) = (guarantees, autonomous);
+        state.may_wait = may_wait && driver.is_some();
         let has_news = !notices.is_empty();
         notices.into_iter().for_each(|it| status.absorb(it));
         if driver.is_none() {
@@ -303,7 +326,9 @@ impl Tree {
 
 impl Alarm for Tree {
     fn wake(self: Arc<Self>, _ready: Ready) {
-        self.advance();
+        if !self.hand_off() {
+            self.advance();
+        }
     }
 }
 

@@ -4,7 +4,7 @@
 //! a zombie until the end, unless the system can name the group in a way that is never reused.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use proctree_core::wire::FRAME;
 use proctree_core::{Delivery, Member, Members, Notice, Order, ProcessInfo, Reach, Reaped, Signal};
@@ -39,6 +39,8 @@ pub(super) struct Group {
     known_member: Option<ProcessInfo>,
     lost: bool,
     pause: Duration,
+    /// One moment on both clocks. The keeper's waits if it fails, so it is read only at the spawn.
+    origin: (Instant, Duration),
 }
 
 impl Group {
@@ -54,6 +56,7 @@ impl Group {
             known_member: None,
             lost: false,
             pause: FIRST_PAUSE,
+            origin: (Instant::now(), os::now()),
         }
     }
 
@@ -118,7 +121,7 @@ impl Drop for Group {
 
 impl Members for Group {
     fn now(&self) -> Duration {
-        os::now()
+        self.origin.1 + self.origin.0.elapsed()
     }
 
     fn reap(&mut self) -> Reaped {

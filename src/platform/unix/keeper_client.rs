@@ -423,6 +423,10 @@ impl Backend for KeeperClient {
     fn is_autonomous(&self) -> bool {
         !self.lost && !self.hindered && self.unsent.is_empty()
     }
+
+    fn may_wait(&self) -> bool {
+        self.lost || self.hindered
+    }
 }
 
 impl Drop for KeeperClient {

@@ -23,6 +23,7 @@ use super::descriptor::{CheckedFd, Waitable, above_stdio};
 use super::mapped::Mapped;
 use super::program::is_shortage;
 use super::start::{Blocked, PEEK};
+use super::thread::BLOCKS_SIGNALS;
 use crate::Level;
 
 /// A length of line that a terminal keeps whole. `N_TTY_BUF_SIZE` is 4096.
@@ -99,7 +100,7 @@ impl Poller {
 
 /// Writes to a pipe, and raises no SIGPIPE in a host that does not ignore that.
 pub fn write_quietly(pipe: &OwnedFd, bytes: &[u8]) -> Result<usize> {
-    let _blocked = Blocked::new()?;
+    let _blocked = (!BLOCKS_SIGNALS.get()).then(Blocked::new).transpose()?;
     rustix::io::write(pipe, bytes).inspect_err(|&error| {
         let mut broken = MaybeUninit::zeroed();
         // SAFETY: zeros are an empty set, and a time of zero. The signal's details are not asked for.

@@ -18,6 +18,8 @@ use crate::{Alarm, Interest, Ready, Ring, lock};
 const BLIND: Duration = Duration::from_millis(20);
 /// After work the thread looks again this soon, so that a new tree's first alarm need not wake it.
 const DOZE: Duration = Duration::from_millis(900);
+/// Before Linux 5.11, epoll takes no timeout of 25 days or more.
+const LONGEST: Duration = Duration::from_secs(3600);
 /// A key is an id and a place in its interest. This one is the doorbell's.
 const RUNG: u64 = u64::MAX;
 const PLACES: u64 = 4;
@@ -183,7 +185,7 @@ fn run(reactor: &'static Reactor) {
         let until = state.timers.first().map(|it| it.0).or(doze);
         state.asleep_until = until;
         drop(state);
-        let limit = until.map(|until| until.saturating_duration_since(Instant::now()));
+        let limit = until.map(|until| until.saturating_duration_since(Instant::now()).min(LONGEST));
         if (reactor.poller.wait(&mut keys, limit)).is_err_and(|error| error != Errno::INTR) {
             std::thread::park_timeout(BLIND);
         }

@@ -2,12 +2,18 @@
 
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::io;
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 
 use proctree_keeper::os::retry;
 use rustix::io::Errno;
+
+thread_local! {
+    /// This is one of these threads.
+    pub(super) static BLOCKS_SIGNALS: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Sets the mask that a new thread should inherit from this one, and returns the mask it had.
 ///
@@ -31,7 +37,10 @@ pub fn start_thread(name: &str, work: impl FnOnce() + Send + 'static) -> io::Res
     // Given no size, the builder reads the environment, which is not safe without the GIL.
     let builder = std::thread::Builder::new().stack_size(2 << 20);
     let old = block_for_new_threads()?;
-    let started = builder.name(name.into()).spawn(work);
+    let started = builder.name(name.into()).spawn(|| {
+        BLOCKS_SIGNALS.set(true);
+        work();
+    });
     // SAFETY: `old` is a live set, and nothing is written.
     let restore = || unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &old, null_mut()) };
     let _ = retry(|| (restore() == 0).then_some(()).ok_or(Errno::AGAIN));
