@@ -149,13 +149,13 @@ impl LocalMembers for JobMembers {
     /// One process will do: while it runs, the tree is not empty.
     fn source(&self) -> Option<Waitable> {
         if !self.root_exited {
-            return Some(Arc::clone(&self.root));
+            return Some(self.root.clone());
         }
         self.census
             .members()
             .filter_map(|entry| entry.process.as_ref())
             .last()
-            .cloned()
+            .map(|process| process.clone() as Waitable)
     }
 
     fn guarantees(&self) -> Guarantees {

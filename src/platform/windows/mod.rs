@@ -34,7 +34,7 @@ use std::sync::{Arc, OnceLock};
 pub use background::{Reader, Writer};
 pub use batch_file::{BatchError, LONGEST_CMD_LINE};
 pub use command::{Command, Wide};
-pub use members::{NO_SUCH_SIGNAL, NO_CONSOLE_EVENT};
+pub use members::{NO_CONSOLE_EVENT, NO_SUCH_SIGNAL};
 use proctree_core::Pid;
 pub use program::{Program, ProgramError, system_cmd};
 
