@@ -10,7 +10,10 @@ use crate::report;
 
 /// Unlike `PyBytes::new`, this raises `MemoryError` in place of a panic.
 pub fn new_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {
-    let fill = |room: &mut [u8]| Ok::<_, PyErr>(room.copy_from_slice(bytes));
+    let fill = |room: &mut [u8]| {
+        room.copy_from_slice(bytes);
+        Ok::<_, PyErr>(())
+    };
     PyBytes::new_with(py, bytes.len(), fill).map(Bound::into_any)
 }
 

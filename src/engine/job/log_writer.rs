@@ -36,7 +36,8 @@ fn write(job: &Job, mut file: Box<dyn Write + Send>) -> io::Result<()> {
         for piece in taken.chunks(PIECE) {
             file.write_all(piece)?;
             job.update(|state, now| {
-                Some(state.machine.log.as_mut()?.note_written(piece.len(), now))
+                state.machine.log.as_mut()?.note_written(piece.len(), now);
+                Some(())
             });
         }
     }
