@@ -66,16 +66,18 @@ fn keeper(health: Health, next: Option<Box<dyn Lease>>) -> (Arc<Fake>, UnixStrea
 
 fn advance(client: &mut KeeperClient) -> Vec<Notice> {
     let mut notices = Vec::new();
-    (0..2).for_each(|_| client.advance(&mut |it| notices.push(it)));
+    for _ in 0..2 {
+        if !client.is_finished() {
+            client.advance(&mut |it| notices.push(it));
+        }
+    }
     notices
 }
 
 #[test]
 fn a_keeper_is_reused_unless_a_late_order_could_reach_its_next_tree() {
-    let ended = Notice::Ended(Ending {
-        empty: true,
-        ..Ending::default()
-    });
+    let (empty, rest) = (true, Ending::default());
+    let ended = Notice::Ended(Ending { empty, ..rest });
     for is_late in [false, true] {
         let (fake, mut channel, lease) = keeper(Health::Running, None);
         let mut client = KeeperClient::leased(lease, Policy::default());
@@ -86,14 +88,11 @@ fn a_keeper_is_reused_unless_a_late_order_could_reach_its_next_tree() {
             client.obey(Order::KillRoot, &mut |_| {});
             // However slow this test is, the keeper has time left to exit.
             client.leaving = Some(Instant::now() + Duration::from_secs(600));
-            assert_eq!(
-                (advance(&mut client), client.is_finished()),
-                (vec![], false)
-            );
+            assert_eq!(advance(&mut client), []);
             *lock(&fake.health) = Health::Gone { by_itself: true };
         }
-        client.advance(&mut |notice| assert_eq!(notice, ended));
-        assert!(client.is_finished() && client.news.is_empty() && lock(&fake.calls).is_empty());
+        assert_eq!(advance(&mut client), [ended]);
+        assert!(client.is_finished() && lock(&fake.calls).is_empty());
         drop(client);
         assert_eq!(*lock(&fake.calls) == ["give_back"], !is_late);
     }
@@ -117,10 +116,8 @@ fn a_keeper_that_dies_before_it_lets_a_root_go_fails_the_start() {
     let (fake, _, lease) = keeper(Health::Gone { by_itself: false }, None);
     let mut client = KeeperClient::leased(lease, Policy::default());
     let (stage, code) = (Stage::Keeper, libc::ECANCELED);
-    assert_eq!(
-        advance(&mut client),
-        [Notice::Failed(Failure { stage, code })]
-    );
+    let failed = Notice::Failed(Failure { stage, code });
+    assert_eq!(advance(&mut client), [failed]);
     assert!(client.is_finished());
     drop(client);
     assert!(lock(&fake.calls).is_empty());
