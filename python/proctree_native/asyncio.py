@@ -47,15 +47,14 @@ class Process(Contained, asyncio.subprocess.Process):
         Cancelling this stops nothing, and leaves the output so far in the streams.
         """
         transport = self._transport
-        if self.stdin is not None:
-            if input is not None:
-                self.stdin.write(input)
-            self.stdin.close()
-
         # With no limit the streams fill by themselves, and need no task each to read them.
         streams: list[Any] = [stream for stream in (self.stdout, self.stderr) if stream is not None]
         limits = [stream._limit for stream in streams]
         try:
+            if self.stdin is not None:
+                if input is not None:
+                    self.stdin.write(input)
+                self.stdin.close()
             for stream in streams:
                 stream._limit = sys.maxsize
                 stream._maybe_resume_transport()
@@ -66,6 +65,9 @@ class Process(Contained, asyncio.subprocess.Process):
             transport.catch_up()
             stdout: Any = None if self.stdout is None else await self.stdout.read()
             stderr: Any = None if self.stderr is None else await self.stderr.read()
+        except MemoryError as error:
+            await transport.abort(error)
+            raise
         finally:
             for stream, limit in zip(streams, limits, strict=True):
                 stream._limit = limit

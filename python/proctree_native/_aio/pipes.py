@@ -8,6 +8,7 @@ cancelled half way. Closing works after the loop has closed, and then tells no p
 extra "pipe". They do not call `connection_made`. They add:
 
     start()      Begin to call the protocol. A writer loses its connection once nothing reads it.
+    lose(error)  Close, and lose the connection with `error`.
     catch_up()   Readers only. Unless paused, deliver now what has arrived, end of file included.
     finish()     Readers only. Even if paused, deliver all that the pipe holds, then lose the
                  connection as at end of file. Both happen before it returns.

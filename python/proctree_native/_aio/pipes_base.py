@@ -36,7 +36,7 @@ class Pipe(asyncio.BaseTransport):
         self._closing = True
         self._file.close()
 
-    def _lose(self, error: Exception | None) -> None:
+    def lose(self, error: Exception | None) -> None:
         if not self._file.closed:
             self._shut()
             if not self._loop.is_closed():

@@ -83,15 +83,15 @@ class Reader(_Pipe, asyncio.ReadTransport):
         self.start()
 
     def close(self) -> None:
-        self._lose(None)
+        self.lose(None)
 
     def _read(self) -> bool:
         try:
             data = os.read(self._fd, self._capacity)
         except BlockingIOError:
             return False
-        except OSError as error:
-            self._lose(error)
+        except (OSError, MemoryError) as error:
+            self.lose(error)
             return False
         if len(data) == self._capacity == _USUAL_CAPACITY:
             self._widen()
@@ -139,10 +139,10 @@ class Writer(_Pipe, WritePipe):
     def close(self) -> None:
         self._closing = True
         if not self._buffer or self._loop.is_closed():
-            self._lose(None)
+            self.lose(None)
 
     def abort(self) -> None:
-        self._lose(None)
+        self.lose(None)
 
     def get_write_buffer_size(self) -> int:
         return len(self._buffer)
@@ -153,7 +153,7 @@ class Writer(_Pipe, WritePipe):
         except BlockingIOError:
             pass
         except OSError as error:
-            self._lose(error)
+            self.lose(error)
         return 0
 
     def _flush(self) -> None:
@@ -163,11 +163,11 @@ class Writer(_Pipe, WritePipe):
         if not self._buffer:
             self._loop.remove_writer(self._fd)
             if self._closing:
-                self._lose(None)
+                self.lose(None)
         self._check_drained()
 
     def _abandoned(self) -> None:
-        self._lose(BrokenPipeError() if self._buffer else None)
+        self.lose(BrokenPipeError() if self._buffer else None)
 
     def _shut(self) -> None:
         if self._buffer and not self._loop.is_closed():

@@ -87,7 +87,7 @@ class Reader(_Pipe, asyncio.ReadTransport):
         self.start()
 
     def close(self) -> None:
-        self._lose(None)
+        self.lose(None)
 
     def _deliver(self, flush: bool) -> None:
         data, ended = self._native.take(flush)
@@ -121,9 +121,9 @@ class Writer(_Pipe, WritePipe):
         if not self._native.closed:
             self._check_drained()
         elif self._native.broken:
-            self._lose(BrokenPipeError(errno.EPIPE, "Broken pipe"))
+            self.lose(BrokenPipeError(errno.EPIPE, "Broken pipe"))
         else:
-            self._lose(None)
+            self.lose(None)
 
     def write(self, data: bytes | bytearray | memoryview) -> None:
         if not isinstance(data, bytes):
@@ -133,18 +133,18 @@ class Writer(_Pipe, WritePipe):
         if self._native.write(data):
             self._check_full()
         else:
-            self._lose(BrokenPipeError(errno.EPIPE, "Broken pipe"))
+            self.lose(BrokenPipeError(errno.EPIPE, "Broken pipe"))
 
     def close(self) -> None:
         self._closing = True
         if self._native.pending and not self._loop.is_closed():
             self._native.finish()
         else:
-            self._lose(None)
+            self.lose(None)
 
     def abort(self) -> None:
         self._native.close()
-        self._lose(None)
+        self.lose(None)
 
     def get_write_buffer_size(self) -> int:
         return self._native.pending

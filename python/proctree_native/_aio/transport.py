@@ -54,6 +54,8 @@ class _Relay(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         owner = self._owner
         del self._owner, owner._relays[self._fd]
+        if isinstance(exc, MemoryError):  # The output is lost, so nobody has any use for the rest.
+            owner.handle.abort(exc)
         owner._tell("pipe_connection_lost", self._fd, exc)
         owner._conclude()
 
@@ -226,6 +228,9 @@ class Transport(Lifecycle, asyncio.SubprocessTransport):
             return
         try:
             getattr(protocol, event)(*details)
+        except MemoryError as error:
+            for pipe in self._readers.values():
+                pipe.lose(error)
         except (Exception, asyncio.CancelledError) as error:
             context = {"message": f"Exception in {event}() of {protocol!r}", "exception": error}
             self._loop.call_exception_handler({**context, "transport": self})

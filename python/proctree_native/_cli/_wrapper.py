@@ -23,6 +23,7 @@ CANNOT_RUN = 126
 NOT_FOUND = 127
 KILLED = 128 + 9
 
+_USAGE = ("user", "system", "peak_memory", "elapsed", "max_rss")
 _OUT_OF_TIME = ("timeout", "cpu_time")
 _LIMITS = {
     "memory": "killed the tree: it used more than {:,} bytes of memory (--max-memory)",
@@ -117,7 +118,7 @@ class Wrapper:
             containment=tree.containment,
             stop=report_fields(report) if report else None,
             limit=report.limit if report else None,
-            usage={"user": usage.user, "system": usage.system, "peak_memory": usage.peak_memory},
+            usage={name: getattr(usage, name) for name in _USAGE},
         )
         if self._signals.received:
             result.ended_by = "timeout" if self._signals.received[0] == ALARM else "signal"

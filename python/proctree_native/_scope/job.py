@@ -147,7 +147,7 @@ class BaseJob:
                 if not self._handle.empty.is_set():
                     return self._handle.write(data)
         except MemoryError as error:  # Its input would have a hole.
-            complete(Lifecycle(self._handle).abort, error)
+            self._handle.abort(error)
             raise
         raise BrokenPipeError(errno.EPIPE, "the job has ended, or its input is closed")
 

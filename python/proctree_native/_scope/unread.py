@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import threading
+from codecs import IncrementalDecoder
 
 from .. import _native
 from .._shared.text import Text
@@ -17,7 +18,7 @@ class Unread:
     def __init__(self, job: _native.Job) -> None:
         self.job = job
         self._text: Text = job.codec
-        self._decoder = self._text.decoder()
+        self._decoder: IncrementalDecoder = self._text.decoder()
         self._limit = max(job.options.max_output, _LEAST_SEARCHED)
         self._lock = threading.RLock()
         self.searched = ""
