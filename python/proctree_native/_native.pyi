@@ -313,7 +313,10 @@ class Batch(Stoppable):
         """Offer again a command that only this thread can start, if one waits for its turn."""
     def end_input(self) -> None: ...
     def take(self) -> tuple[_Result, Any, object, OSError | None, int] | None:
-        """A command's result, codec and arguments, why it could not start, and its place."""
+        """A command's result, codec and arguments, why it could not start, and its place.
+
+        It raises what `fail` has kept.
+        """
     def take_news(self) -> _Piece | None: ...
     def drop_news(self) -> None: ...
     @property

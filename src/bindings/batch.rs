@@ -211,6 +211,9 @@ impl Batch {
         let taken = batch
             .take()
             .and_then(|it| Some((lock(&this.entries).by_number.remove(&it.0)?, it)));
+        if let Some(failure) = slf.as_super().get().take_failure() {
+            return Err(PyErr::from_value(failure.bind(py).clone()));
+        }
         let Some((entry, (number, finished))) = taken else {
             return Ok(None);
         };

@@ -161,6 +161,7 @@ impl Plan {
                 input: None,
                 has_listener: false,
                 blocks,
+                is_brief: false,
             },
             arguments: arguments.iter().map(Bound::unbind).collect(),
             guesses_shell: false,
@@ -237,6 +238,7 @@ impl Plan {
             input,
             has_listener,
             blocks,
+            is_brief: false,
         };
         (this.guesses_shell, this.log, this.codec) = (guesses_shell, log, codec.unbind());
         this.on_output = on_output.map(Bound::unbind);

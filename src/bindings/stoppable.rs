@@ -117,7 +117,7 @@ impl Stoppable {
         self.failure.get().is_some()
     }
 
-    fn take_failure(&self) -> Option<&Py<PyAny>> {
+    pub fn take_failure(&self) -> Option<&Py<PyAny>> {
         (self.failure.get()).inspect(|_| self.is_failure_told.store(true, Relaxed))
     }
 

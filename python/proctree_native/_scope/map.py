@@ -49,27 +49,29 @@ class Batch(Lifecycle):
 
     async def next(self) -> Outcome | None:
         """The next outcome, if there is one. The caller must abort the batch at any exception."""
-        batch, waiter = self.subject, self.waiter
-        await waiter.checkpoint()
+        batch = self.subject
+        await self.waiter.checkpoint()
         if not self._begun:
             self._begin()
-        while True:
-            if self._commands is not None and self._room.is_set():
-                self._read(self._commands)
-            is_over, taken = self._done.is_set(), batch.take()
-            if (failure := batch.take_failure()) is not None:
-                raise failure
-            if taken is not None:
-                outcome = build(*taken)
-                if self._input_error is None or outcome.ended_by != "stop":
-                    return outcome
-            elif is_over:
-                if self._input_error is not None:
+        while (outcome := self.poll()) is None:
+            if self._done.is_set():
+                if (outcome := self.poll()) is None and self._input_error is not None:
                     raise self._input_error
-                return None
-            else:
-                event = batch.result if self._commands is None else batch.result_or_room
-                await waiter.reach(event, stops=batch)
+                break
+            event = batch.result if self._commands is None else batch.result_or_room
+            await self.waiter.reach(event, stops=batch)
+        return outcome
+
+    def poll(self) -> Outcome | None:
+        """Read one command if there is room, and give the next outcome if that is there."""
+        batch = self.subject
+        if self._commands is not None and self._room.is_set():
+            self._read(self._commands)
+        while (taken := batch.take()) is not None:
+            outcome = build(*taken)
+            if self._input_error is None or outcome.ended_by != "stop":
+                return outcome
+        return None
 
     def _begin(self) -> None:
         self._begun = True
@@ -124,7 +126,9 @@ class Batch(Lifecycle):
 def outcomes(batch: Batch) -> Generator[Outcome, None, None]:
     try:
         while (outcome := complete(batch.next)) is not None:
-            yield outcome
+            while outcome is not None:
+                yield outcome
+                outcome = batch.poll()
     except BaseException as error:  # A `break` closes this generator.
         complete(batch.abort, error)
         raise

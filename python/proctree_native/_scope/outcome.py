@@ -18,7 +18,8 @@ from .._shared.tree import Usage
 class Outcome(Frozen):
     """How a scope's command ended, and what it printed until then."""
 
-    __slots__ = __match_args__ = (
+    __slots__ = ()
+    __match_args__ = (
         "returncode",
         "stdout",
         "stderr",
@@ -59,7 +60,7 @@ class Outcome(Frozen):
         return hash((self.returncode, self.stdout, self.stderr, self.duration))  # `args` is a list.
 
     def __reduce__(self) -> tuple[type[Frozen], tuple[object, ...]]:
-        return Outcome, tuple(_storable(it) if it is self.args else it for it in self._values())
+        return Outcome, tuple(_storable(it) if it is self.args else it for it in self._values)
 
 
 def build(
@@ -71,7 +72,7 @@ def build(
 ) -> Outcome:
     """The outcome that the core describes. It warns as is due."""
     pid, returncode, stdout, stderr, ended_by, left, described, duration, used, warnings = fields
-    if pid is not None:
+    if pid is not None and index is None:
         log.started(pid)
     report = None if described is None else reports.build(described)
     if warnings:

@@ -9,7 +9,8 @@ from .frozen import Frozen
 class Capabilities(Frozen):
     """The best that this machine offers."""
 
-    __slots__ = __match_args__ = ("containment", "owner_death", "reason")
+    __slots__ = ()
+    __match_args__ = ("containment", "owner_death", "reason")
     containment: _native._Level
     owner_death: bool
     """Whether the owner's death stops its trees."""

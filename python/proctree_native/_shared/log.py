@@ -26,4 +26,5 @@ def debug(message: str, *values: object) -> None:
 
 def started(pid: int) -> None:
     # The arguments are left out, since they may hold secrets.
-    debug("started pid %d", pid)
+    if "logging" in sys.modules:
+        debug("started pid %d", pid)

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 class Entry(Frozen):
     """A process that a stop met."""
 
-    __slots__ = __match_args__ = ("pid", "name")
+    __slots__ = ()
+    __match_args__ = ("pid", "name")
     pid: int
     name: str
 
@@ -22,7 +23,8 @@ class Entry(Frozen):
 class Survivor(Frozen):
     """A process that a stop could not end."""
 
-    __slots__ = __match_args__ = ("pid", "name", "reason")
+    __slots__ = ()
+    __match_args__ = ("pid", "name", "reason")
     pid: int
     name: str
     reason: str
@@ -31,7 +33,8 @@ class Survivor(Frozen):
 class StopReport(Frozen):
     """What a stop did, by the operating system's account."""
 
-    __slots__ = __match_args__ = (
+    __slots__ = ()
+    __match_args__ = (
         "terminated",
         "killed",
         "survivors",

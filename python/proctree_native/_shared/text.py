@@ -30,7 +30,7 @@ class Text:
 
     def of_stream(self, data: bytes, cut: int, omitted: int) -> str:
         """What was kept of a whole stream. Only plain text has its gap marked."""
-        text = data.decode(self.encoding, self.errors)
+        text = data.decode(self.encoding, self.errors) if data else ""
         if not (omitted and self.is_plain):
             return text
         # The tail is not decoded alone, since only the head has the byte order mark.

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 class Usage(Frozen):
     """What a tree has used."""
 
-    __slots__ = __match_args__ = (
+    __slots__ = ()
+    __match_args__ = (
         "user",
         "system",
         "memory",

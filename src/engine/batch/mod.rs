@@ -14,7 +14,7 @@ use proctree_platform::{Alarm, Os, PerProcess, Platform, Pool, Ready, Reuse, Wor
 pub use queue::BatchGoal;
 use queue::{Ended, Queue};
 
-use crate::job::{Job, JobGoal, JobResult, Task};
+use crate::job::{BRIEF, Job, JobGoal, JobResult, Task};
 use crate::launch::{Launch, LaunchError};
 use crate::report::{Report, Warning};
 use crate::scope::{Admission, Scope};
@@ -31,6 +31,9 @@ const LAST_LAUNCH: Duration = Duration::from_secs(1);
 /// How long results may gather before the caller is woken. Waking it for each short command costs
 /// more than all that it then does, since the commands have emptied the processor's caches.
 const GATHERING: Duration = Duration::from_millis(5);
+
+/// Any pipe holds this much.
+const LITTLE: usize = 4096;
 
 static UNFINISHED: PerProcess<Mutex<Vec<Weak<Batch>>>> = PerProcess::new();
 
@@ -63,6 +66,8 @@ struct State {
     /// The stops so far, for a tree whose launch was under way.
     stops: Vec<StopRequest>,
     has_dropped_news: bool,
+    /// The latest command to end was brief, so the next ones are likely to be.
+    is_brief: bool,
     /// Each reason for weaker containment that has come up, and those that the caller has not heard of.
     known_shortfalls: Vec<String>,
     shortfalls: Vec<(&'static str, String)>,
@@ -103,6 +108,7 @@ impl Batch {
             has_alarm: false,
             stops: Vec::new(),
             has_dropped_news: false,
+            is_brief: false,
             known_shortfalls: Vec::new(),
             shortfalls: Vec::new(),
         };
@@ -237,12 +243,14 @@ impl State {
             [JobGoal::Delivered, JobGoal::Concluded, JobGoal::News].map(|it| job.has_reached(it));
         if has_concluded && queue.running.contains_key(&number) {
             let result = job.result();
+            let is_quick = result.ending.duration < BRIEF;
             let streams = result.output.iter().flat_map(|it| it.iter());
             let ended = Ended {
                 size: streams.map(|it| it.bytes.len()).sum(),
                 is_failure: result.returncode != Some(0) || result.ending.ended_by != "exit",
                 result: Ok(result),
             };
+            self.is_brief = is_quick && ended.size < LITTLE;
             queue.ended(number, ended);
         }
         if is_delivered {

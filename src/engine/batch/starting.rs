@@ -73,7 +73,11 @@ impl Batch {
     ) -> bool {
         let spawn = |command, request: &Request| spawn(pool, command, request);
         let start = |(launch, task): &(Launch, Task)| {
-            self.scope.start_job(launch.clone(), task.clone(), &spawn)
+            let task = Task {
+                is_brief: self.state().is_brief,
+                ..task.clone()
+            };
+            self.scope.start_job(launch.clone(), task, &spawn)
         };
         let put_back = |command, is_starved| {
             self.change(|state| {

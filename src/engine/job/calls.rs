@@ -59,6 +59,7 @@ impl Job {
             input: Some(input),
             has_listener: false,
             blocks: true,
+            is_brief: false,
         };
         Self::new(tree, task, Streams::default(), [true; 3], None)
     }

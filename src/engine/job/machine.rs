@@ -20,6 +20,9 @@ const RETRY: Duration = Duration::from_millis(5);
 /// How often to see whether a root's exit waits for its terminal to be read.
 const EXIT_DRAIN: Duration = Duration::from_millis(50);
 
+/// How long a brief command's pipes go unwatched. Watching them costs it a wake-up and four calls.
+pub(crate) const BRIEF: Duration = Duration::from_millis(4);
+
 /// What a job is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -53,6 +56,8 @@ pub struct Task {
     pub has_listener: bool,
     /// The thread that waits for it is to drive it.
     pub blocks: bool,
+    /// It is likely to end soon and print little, so its pipes need no watching at first.
+    pub is_brief: bool,
 }
 
 /// What can be waited for in a job.
@@ -158,6 +163,7 @@ pub(super) struct Machine {
     /// Until the command has ended or is being stopped.
     silence: Option<Silence>,
     was_backed_up: bool,
+    watch_at: Option<Instant>,
     drain_at: Option<Instant>,
     close_at: Option<Instant>,
     /// A root on a terminal that is being stopped, and when to look at it.
@@ -202,6 +208,7 @@ impl Machine {
             progress: Progress::Running,
             silence: options.idle_timeout.map(|limit| Silence::new(limit, now)),
             was_backed_up: false,
+            watch_at: (task.is_brief && !task.has_listener).then(|| now + BRIEF),
             drain_at: None,
             close_at: None,
             exit_drain: None,
@@ -291,7 +298,7 @@ impl Machine {
             (self.actions).extend([Action::Drain, Action::DetachTerminal { tree_is_empty }]);
         }
         (self.log.iter_mut()).for_each(|log| log.hurry(ended_by != "exit", now));
-        (self.progress, self.drain_at) = (progress, Some(now));
+        (self.progress, self.drain_at, self.watch_at) = (progress, Some(now), None);
         if tree_is_empty || progress == Progress::Quiet && !self.role.is_scoped() {
             self.close_at = Some(now + self.closing.unwrap_or_default());
         }
@@ -331,6 +338,7 @@ impl Machine {
     }
 
     fn advance(&mut self, now: Instant) {
+        self.watch_at.take_if(|at| *at <= now);
         self.log.iter_mut().for_each(|log| log.tick(now));
         if let Some((root, due)) = self.exit_drain.as_mut().filter(|it| it.1 <= now) {
             *due = now + EXIT_DRAIN;
@@ -382,14 +390,14 @@ impl Machine {
     pub fn wants(&self, stream: usize) -> bool {
         match stream {
             0 => !self.input.is_empty(),
-            _ => !self.is_backed_up(),
+            _ => self.watch_at.is_none() && !self.is_backed_up(),
         }
     }
 
     /// When time alone calls for an action.
     pub fn due(&self) -> Option<Instant> {
         let times = [
-            self.drain_at.or(self.close_at),
+            self.drain_at.or(self.close_at).or(self.watch_at),
             self.exit_drain.map(|it| it.1),
             self.silence.as_ref().map(Silence::due),
             self.log.as_ref().and_then(|log| log.due),

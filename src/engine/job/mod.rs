@@ -21,6 +21,7 @@ use std::time::{Duration, Instant};
 
 pub use calls::JobResult;
 pub use input::Bytes;
+pub(crate) use machine::BRIEF;
 use machine::{Action, Event, Machine};
 pub use machine::{JobGoal, Role, Task};
 use proctree_core::Order;

@@ -15,6 +15,7 @@ fn job(role: Role) -> Machine {
         input: None,
         has_listener: true,
         blocks: false,
+        is_brief: false,
     };
     let mut options = Options::default();
     (options.max_output, options.idle_timeout) = (100, Some(160 * MS));

@@ -4,6 +4,7 @@
 
 use std::ffi::{CStr, CString, c_char};
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
 use proctree_core::Name;
@@ -24,49 +25,59 @@ pub(super) fn own_environment<'a>() -> Option<Strings<'a>> {
     (!variables.is_null()).then(|| unsafe { Strings::new(variables) })
 }
 
-/// C strings, one after another.
+/// C strings, one after another. Copies share them, since a batch has one environment.
 #[derive(Clone, Default)]
-pub struct CStrings {
+pub struct CStrings(Arc<Joined>);
+
+#[derive(Clone, Default)]
+struct Joined {
     bytes: Vec<u8>,
     starts: Vec<usize>,
+}
+
+impl Joined {
+    fn push(&mut self, parts: &[&[u8]]) {
+        self.starts.push(self.bytes.len());
+        parts.iter().for_each(|part| self.bytes.extend(*part));
+        self.bytes.push(0);
+    }
 }
 
 impl CStrings {
     /// Adds the string that `parts` make together. The caller has checked that none holds a NUL.
     pub fn push(&mut self, parts: &[&[u8]]) {
-        self.starts.push(self.bytes.len());
-        parts.iter().for_each(|part| self.bytes.extend(*part));
-        self.bytes.push(0);
+        Arc::make_mut(&mut self.0).push(parts);
     }
 
     /// A copy of this process's environment. The caller holds off `putenv`, as the GIL does.
     pub fn environment() -> Self {
-        let mut texts = Self {
+        let mut texts = Joined {
             bytes: Vec::with_capacity(4096),
             starts: Vec::with_capacity(64),
         };
         for variable in own_environment().into_iter().flat_map(Strings::iter) {
             texts.push(&[variable.to_bytes()]);
         }
-        texts
+        Self(Arc::new(texts))
     }
 
     /// All of them, each with its NUL.
     #[cfg(target_os = "linux")]
     pub(super) fn bytes(&self) -> &[u8] {
-        &self.bytes
+        &self.0.bytes
     }
 
     /// The strings.
     pub fn iter(&self) -> impl Iterator<Item = &CStr> {
-        let string = |&start: &usize| CStr::from_bytes_until_nul(&self.bytes[start..]).ok();
-        self.starts.iter().filter_map(string)
+        let string = |&start: &usize| CStr::from_bytes_until_nul(&self.0.bytes[start..]).ok();
+        self.0.starts.iter().filter_map(string)
     }
 
     fn pointers(&self) -> impl Iterator<Item = *const c_char> {
-        self.starts
+        self.0
+            .starts
             .iter()
-            .map(|&start| self.bytes[start..].as_ptr().cast())
+            .map(|&start| self.0.bytes[start..].as_ptr().cast())
     }
 }
 
@@ -189,13 +200,13 @@ impl Image {
             switch.push(&[file.to_string().as_bytes()]);
             for argument in command
                 .identity
-                .arguments(report, command.paths.starts.len())
+                .arguments(report, command.paths.0.starts.len())
             {
                 switch.push(&[argument.as_bytes()]);
             }
         }
         let array = |parts: &[&CStrings]| {
-            let mut array = Vec::with_capacity(parts.iter().map(|it| it.starts.len() + 1).sum());
+            let mut array = Vec::with_capacity(parts.iter().map(|it| it.0.starts.len() + 1).sum());
             array.extend(parts.iter().flat_map(|part| part.pointers()));
             array.push(std::ptr::null());
             array

@@ -62,6 +62,8 @@ pub struct CheckedFd {
     private: bool,
     /// A check has failed.
     lost: AtomicBool,
+    /// It has just passed a check, and is about to be closed.
+    is_ending: AtomicBool,
 }
 
 impl CheckedFd {
@@ -73,6 +75,7 @@ impl CheckedFd {
             fd: Some(fd),
             private: false,
             lost: AtomicBool::new(false),
+            is_ending: AtomicBool::new(false),
         })
     }
 
@@ -110,6 +113,11 @@ impl CheckedFd {
             .filter(|stat| file_id(stat) == self.id)
     }
 
+    /// Spares the check before its closing. Call this right after a use, if it is dropped next.
+    pub(super) fn note_last_use(&self) {
+        self.is_ending.store(true, Relaxed);
+    }
+
     /// The descriptor, if it is still ours.
     pub(super) fn get(&self) -> Option<&OwnedFd> {
         // Only a closed number or another file shows that it is lost, not a failure to look. macOS
@@ -134,7 +142,7 @@ impl Drop for CheckedFd {
         {
             private.remove(&self.number());
         }
-        if self.get().is_none() {
+        if !(self.is_ending.load(Relaxed) && self.unchecked().is_some()) && self.get().is_none() {
             let _ = self.fd.take().map(IntoRawFd::into_raw_fd);
         }
         self.fd = None;

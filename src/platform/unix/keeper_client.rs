@@ -368,8 +368,8 @@ impl Backend for KeeperClient {
             self.check();
         }
         if let Some(by_itself) = self.retired {
-            let closed = self.receive() || !by_itself || self.channel.get().is_none();
-            self.lost = closed && !self.done;
+            let closed = self.receive() || !by_itself;
+            self.lost = !self.done && (closed || self.channel.get().is_none());
             if self.done {
                 (self.finished, self.memory, self.lease) = (true, None, None);
             }

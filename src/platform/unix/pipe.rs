@@ -1,7 +1,7 @@
 //! Reads and writes a job's pipes and terminals, without waiting.
 
+use std::cell::Cell;
 use std::io;
-use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
@@ -16,6 +16,11 @@ use crate::Transfer;
 
 /// What a pipe holds by default.
 const PIPEFUL: usize = 64 << 10;
+
+thread_local! {
+    /// What reads go to. On the stack, each of its pages would be touched for every read.
+    static ROOM: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 /// A forked copy of the owner closes it. One that the host has closed is at its end.
 pub struct Pipe {
@@ -36,6 +41,9 @@ impl Pipe {
             Err(Errno::IO | Errno::PIPE | Errno::CONNRESET | Errno::BADF) => 0,
             result => result?,
         };
+        if count == 0 {
+            self.fd.note_last_use();
+        }
         if count >= PIPEFUL / 2 && !std::mem::replace(&mut self.widened, true) {
             system::widen(fd);
         }
@@ -62,8 +70,9 @@ impl Transfer for Pipe {
     }
 
     fn read(&mut self, take: impl FnOnce(&[u8])) -> io::Result<usize> {
-        let shared = self.shared;
-        self.transfer(|fd| {
+        let (shared, mut room) = (self.shared, ROOM.try_with(Cell::take).unwrap_or_default());
+        room.try_reserve_exact(PIPEFUL)?;
+        let count = self.transfer(|fd| {
             let is_ready = || {
                 poll(
                     &mut [PollFd::new(fd, PollFlags::IN)],
@@ -73,16 +82,12 @@ impl Transfer for Pipe {
             if shared && retry_on_intr(is_ready)? == 0 {
                 return Err(Errno::AGAIN);
             }
-            let mut room = [MaybeUninit::uninit(); PIPEFUL];
-            let bytes = loop {
-                match rustix::io::read(fd, &mut room) {
-                    Err(Errno::INTR) => {}
-                    result => break result?.0,
-                }
-            };
-            take(bytes);
-            Ok(bytes.len())
-        })
+            retry_on_intr(|| rustix::io::read(fd, spare_capacity(&mut room)))
+        });
+        take(&room);
+        room.clear();
+        let _ = ROOM.try_with(|it| it.set(room));
+        count
     }
 
     /// A terminal's count leaves out what is still on its way through the line discipline. On macOS

@@ -33,6 +33,8 @@ struct State {
     timers: BTreeSet<(Instant, u64)>,
     /// When the thread will wake by itself, if it ever will.
     asleep_until: Option<Instant>,
+    /// It is awake, and has just checked its descriptors.
+    is_checked: bool,
 }
 
 struct Watched {
@@ -52,7 +54,10 @@ struct Reactor {
 
 impl State {
     fn reactor(&mut self) -> io::Result<&'static Reactor> {
-        if let Some(reactor) = self.reactor.filter(|it| it.heard.get().is_some()) {
+        if let Some(reactor) = self
+            .reactor
+            .filter(|it| self.is_checked || it.heard.get().is_some())
+        {
             return Ok(reactor);
         }
         self.reactor = None;
@@ -133,7 +138,7 @@ impl State {
             self.timers.pop_first();
             keys.extend((0..PLACES).map(|place| id * PLACES + place));
         }
-        self.asleep_until = Some(now);
+        (self.asleep_until, self.is_checked) = (Some(now), true);
         keys.sort_unstable();
         let due = |keys: &[u64]| {
             let id = keys[0] / PLACES;
@@ -183,7 +188,7 @@ fn run(reactor: &'static Reactor) {
 
         let mut state = lock(STATE.get());
         let until = state.timers.first().map(|it| it.0).or(doze);
-        state.asleep_until = until;
+        (state.asleep_until, state.is_checked) = (until, false);
         drop(state);
         let limit = until.map(|until| until.saturating_duration_since(Instant::now()).min(LONGEST));
         if (reactor.poller.wait(&mut keys, limit)).is_err_and(|error| error != Errno::INTR) {

@@ -89,7 +89,8 @@ impl Keepers {
             && crate::unix::spawn::cannot_measure(request).is_none()
             && command.named_descriptors().next().is_none()
             && self.0.generation == fork::generation();
-        if !suits || command.check_descriptors().is_err() {
+        // A new keeper's descriptors could take the number of one that is closed. Sending checks too.
+        if !suits || may_wait && command.check_descriptors().is_err() {
             return None;
         }
         let (numbers, sources): (Vec<_>, Vec<_>) = given_descriptors(command).into_iter().unzip();
