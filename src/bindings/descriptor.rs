@@ -30,11 +30,18 @@ impl Descriptor {
     #[new]
     #[pyo3(signature = (*arguments, **keywords))]
     fn new(arguments: &Bound<PyTuple>, keywords: Option<&Bound<PyDict>>) -> PyResult<Self> {
-        let opened = arguments
-            .py()
-            .import("os")?
-            .call_method("open", arguments, keywords)?;
-        Ok(Self(AtomicI32::new(opened.extract()?)))
+        let os = arguments.py().import("os")?;
+        let own = |number: Bound<PyAny>| number.extract().map(AtomicI32::new).map(Self);
+        let (mut this, mut low) = (
+            own(os.call_method("open", arguments, keywords)?)?,
+            Vec::new(),
+        );
+        // A daemon may put a file on the number of a standard stream at any time.
+        while this.__enter__() < 3 {
+            let copy = own(os.call_method1("dup", (this.__enter__(),))?)?;
+            low.push(std::mem::replace(&mut this, copy));
+        }
+        Ok(this)
     }
 
     fn __enter__(&self) -> i32 {

@@ -127,13 +127,14 @@ class Writer(_Pipe, WritePipe):
             data = memoryview(data).cast("B")
         if self._closing or not data:
             return
-        if not self._buffer:
+        if is_first := not self._buffer:
             sent = self._send(data)
             if sent == len(data) or self._closing:
                 return
             data = memoryview(data)[sent:]
-            self._loop.add_writer(self._fd, self._flush)
         self._buffer += data
+        if is_first:
+            self._loop.add_writer(self._fd, self._flush)
         self._check_full()
 
     def close(self) -> None:

@@ -24,7 +24,7 @@ impl Batch {
             let can = is_quick(next) && means.pool.has_idle() && !state.has_called_worker;
             Some((can.then(|| means.pool.clone())?, state.queue.start()?))
         };
-        while let Some((pool, (number, command))) = { next(&mut self.state()) } {
+        while let Some((pool, (number, command))) = self.change(next) {
             if !self.launch(&pool, number, command, true, &Pool::spawn_now) {
                 break;
             }
@@ -45,7 +45,7 @@ impl Batch {
             state.has_called_worker = next.is_some();
             next
         };
-        while let Some((number, command)) = { next(&mut self.state()) } {
+        while let Some((number, command)) = self.change(next) {
             self.launch(pool, number, command, true, &Pool::spawn);
         }
     }
@@ -53,12 +53,14 @@ impl Batch {
     /// Starts a command that only the calling thread can. Returns false if that has to be tried again
     /// once there is [room](super::BatchGoal::Room).
     pub fn start_here(&self, launch: Launch, task: Task, spawn: Spawn) -> bool {
-        let mut state = self.state();
-        let pool = state.means.as_ref().map(|it| Arc::clone(&it.pool));
-        let (Some(pool), Some(number)) = (pool, state.queue.start_here()) else {
-            return state.queue.closed;
+        let slot = self.change(|state| {
+            let pool = state.means.as_ref().map(|it| Arc::clone(&it.pool));
+            (pool.zip(state.queue.start_here())).ok_or(state.queue.closed)
+        });
+        let (pool, number) = match slot {
+            Ok(slot) => slot,
+            Err(is_closed) => return is_closed,
         };
-        drop(state);
         self.launch(&pool, number, Some(Box::new((launch, task))), false, spawn)
     }
 

@@ -64,4 +64,5 @@ def test_a_tree_within_its_limits_runs_as_usual(run, witness, report, size, watc
     usage = report()["usage"]
     assert (report()["ended_by"], report()["limit"]) == ("exit", None)
     assert (usage["peak_memory"] is not None) == watched
+    assert usage["elapsed"] > 0 and (usage["max_rss"] is not None or not watched)
     assert min(usage["user"], usage["system"]) >= 0

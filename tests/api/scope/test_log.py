@@ -1,9 +1,11 @@
 """`log=` gets all output uncut, holds up nothing but its own command, and reports a loss."""
 
+import gc
 import gzip
 import io
 import os
 import threading
+import weakref
 
 import proctree_native as pt
 import pytest
@@ -166,3 +168,44 @@ def test_the_owner_can_exit_while_a_log_is_being_written(owners, witness, log):
         assert job.expect("y")
     """)
     witness.assert_nothing_left()
+
+
+@pytest.mark.unix
+def test_a_stuck_one_does_not_hold_up_the_close_once_a_leftover_has_ended():
+    log, scope = Stuck(), pt.Scope()
+    # The wait for the log that the command's own end began must be over before the leftover prints.
+    outcome = scope.run("(sleep 1.5; echo late) &", log=log)
+    try:
+        assert log.entered.wait(PATIENCE)
+        wait_until(lambda: not any(map(pt.is_alive, outcome.left_running)), "the leftover's end")
+        with pytest.warns(pt.OutputWarning):
+            scope.stop()
+        assert log.getvalue() == b""
+    finally:
+        log.freed.set()
+
+
+def test_nothing_keeps_it_once_a_map_is_cut_short(witness):
+    log = Full()
+    gone = weakref.ref(log)
+    with pt.Scope() as scope:
+        outcomes = scope.map(["exit 0", program("sleeper", "root")], jobs=2, log=log)
+        assert next(outcomes).returncode == 0
+    del log, scope, outcomes
+    # The log's thread lets go of it at the next call into the package.
+    wait_until(lambda: (pt.Scope(), gc.collect(), gone() is None)[-1], "the log to be freed")
+
+
+@pytest.mark.unix
+def test_other_threads_run_while_a_named_pipe_is_opened_before_a_fork(owners):
+    script = """
+        import os, signal, threading, proctree_native as pt
+        signal.alarm(30)
+        os.mkfifo("log")
+        reader = threading.Timer(0.2, lambda: print(open("log").read(), end=""))
+        reader.start()
+        with pt.Scope() as scope:
+            scope.run("echo logged", log="log", preexec_fn=int)
+        reader.join()
+    """
+    assert owners.run(script).strip() == "logged"

@@ -31,6 +31,7 @@ HARD = [
     ("cancellation", "thread:sendto:1", "ENOMEM"),
     ("cancellation", "owner:epoll_create1:1", "EMFILE"),
     ("cancellation", "owner:epoll_ctl", "ENOSYS"),
+    ("limits", "keeper:readlinkat:1", "EPERM"),
     ("kill_tree", "owner:pidfd_send_signal", "ENOMEM"),
     ("owner_killed", "keeper:kill:2", "EPERM"),
     ("tracked_stop", "keeper:read:3", "ENOMEM"),

@@ -35,10 +35,8 @@ def _open_files():
 
 def _leaks(files_before):
     files = _open_files() - files_before
-    # Each of our two threads keeps a poller for good. It takes a pipe if it cannot have an eventfd.
-    for _ in os.listdir("/proc/self/task")[1:3]:
-        bell = ["eventfd"] if files["eventfd"] else ["pipe", "pipe"]
-        files -= Counter(["socket", "eventpoll", "timerfd", *bell])
+    if files["eventpoll"]:  # The reactor keeps its poller and its doorbell for good.
+        files -= Counter(["eventpoll", "socket", "socket"])
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:

@@ -18,6 +18,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from ..._native import Descriptor
 from ..._sync.foreign import is_alive
 from .files import Files
 from .jobs import BackgroundJob, JobTable, listed
@@ -104,9 +105,10 @@ class JobControl:
 
     def serve(self, has_ended: Callable[[], bool]) -> None:
         """Answer until the command has ended, or the folder is removed."""
-        with suppress(OSError):  # The folder is gone, which also ends each wait for an answer.
-            folder = os.open(self._folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-            answered: set[str] = set()
+        flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+        answered: set[str] = set()
+        # On an error the folder is gone, which also ends each wait for an answer.
+        with suppress(OSError), Descriptor(self._folder, flags) as folder:
             try:
                 while not has_ended() and os.path.isdir(self._folder):
                     time.sleep(_POLL)
@@ -115,7 +117,6 @@ class JobControl:
                             _publish(answer, name, folder)
                             answered.add(name)
             finally:
-                os.close(folder)
                 shutil.rmtree(self._folder, ignore_errors=True)
 
     def _answer(self, name: str, folder: int) -> str | None:

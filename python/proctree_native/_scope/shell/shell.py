@@ -21,6 +21,7 @@ from . import dialect, environment, jobs
 from .background_output import BackgroundOutput
 from .call import Call, checked_command
 from .fair_lock import FairLock
+from .program import choose
 from .state import State, exported
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class Shell:
             raise FileNotFoundError(errno.ENOENT, "no such directory for the shell", cwd)
         self._scope = scope
         self._inherited = environment.for_shell(keywords.pop("env", None))
-        self._dialect = dialect.choose(program, self._inherited.get("PATH"))
+        self._dialect = choose(program, self._inherited.get("PATH"))
         self._state = State(cwd, exported(self._inherited), keywords.pop("umask", -1))
         self._loadable = self._state
         self._defaults = keywords
