@@ -10,8 +10,10 @@ import shutil
 import signal
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
+import proctree_native as pt
 import pytest
 
 pytest.register_assert_rewrite("support")
@@ -49,6 +51,10 @@ def pytest_runtest_setup(item):
     for name, met in REQUIREMENTS.items():
         if not met and item.get_closest_marker(name):
             pytest.skip(f"needs {name}")
+    # What an earlier test has left untold would come at this one's first call.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        pt.Scope()
 
 
 def _shared_folder(mode):

@@ -381,6 +381,9 @@ def complete(function: Callable[..., Coroutine[Any, Any, _T]], /, *arguments: An
 def set_up(folder: str, environment: Container[str], callbacks: object) -> None:
     """Say where the keeper's file is, and hand over the module `_shared.callbacks`."""
 
+def announce() -> None:
+    """Log the stops that have ended, and warn of leftovers that no call has told of."""
+
 def capabilities() -> tuple[_Level, bool, str | None]: ...
 def kill_tree(target: int | str | None, grace: float, signal: int | None) -> _Report:
     """Stop the tree of a pid or token by walking it. `None` is a target that is gone."""

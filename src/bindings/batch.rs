@@ -142,11 +142,6 @@ impl Batch {
         keep_going: bool,
     ) -> PyResult<PyClassInitializer<Self>> {
         let (py, keywords) = (keywords.py(), keywords.copy()?);
-        let leftovers = pop(&keywords, intern!(py, "leftovers"))?;
-        keywords.set_item(
-            "leftovers",
-            leftovers.as_ref().unwrap_or(intern!(py, "stop")),
-        )?;
         let inherited = Arc::new(Environment::new(py, None)?);
         let plan = plan(&keywords.copy()?, &inherited)?;
         let (scope, jobs) = (scope.open()?, checked("jobs", jobs, Value::count)?);
@@ -299,6 +294,9 @@ impl Batch {
 impl Drop for Batch {
     fn drop(&mut self) {
         self.drop_news();
+        self.batch
+            .peek()
+            .inspect(|it| engine::news::defer(it.warnings()));
         self.batch
             .peek()
             .inspect(|it| it.stop(StopRequest::default()));

@@ -3,10 +3,12 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use proctree_engine::news;
 use pyo3::call::PyCallArgs;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
+use crate::report;
 use crate::stoppable::Stoppable;
 
 static CALLBACKS: OnceLock<Py<PyAny>> = OnceLock::new();
@@ -37,5 +39,24 @@ pub fn before_spawn(py: Python) -> PyResult<()> {
         call(py, "before_first_spawn", ())?;
         HAS_SPAWNED.store(true, Relaxed);
     }
-    Ok(())
+    announce(py)
+}
+
+/// Logs the stops that have ended since the last call.
+pub fn log_stops(py: Python) -> PyResult<()> {
+    let log =
+        |(pid, cause, report)| call(py, "log_stop", (pid, cause, report::fields(py, &report)?));
+    news::take_stops()
+        .into_iter()
+        .try_for_each(|it| log(it).map(drop))
+}
+
+#[pyfunction]
+pub fn announce(py: Python) -> PyResult<()> {
+    let warnings = report::warnings(news::take_warnings());
+    log_stops(py)?;
+    (!warnings.is_empty())
+        .then(|| call(py, "warn", (warnings,)))
+        .transpose()
+        .map(drop)
 }

@@ -9,9 +9,10 @@ use crate::cache::{Cached, intern};
 
 /// An error frees the descriptor all the same.
 fn close(py: Python, descriptor: i32) {
-    static CLOSE: Cached = Cached::new();
+    static OS: Cached<Py<PyModule>> = Cached::new();
     if descriptor != -1 {
-        let _ = (CLOSE.import(py, "os", "close")).and_then(|close| close.call1((descriptor,)));
+        let _ = (OS.get(|| py.import("os").map(Bound::unbind)))
+            .and_then(|os| os.call_method1(py, intern!(py, "close"), (descriptor,)));
     }
 }
 

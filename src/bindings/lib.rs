@@ -39,6 +39,7 @@ mod _native {
     #[pymodule_export]
     use super::{
         batch::Batch,
+        callbacks::announce,
         descriptor::{Descriptor, close_child_ends},
         event::Event,
         exchange::Exchange,

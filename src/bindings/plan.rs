@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use proctree_core::Leftovers;
 use proctree_engine::options::Takers;
 use proctree_engine::output::{Charset, Log};
 use proctree_engine::{self as engine, Bytes, Launch, Role, Task};
@@ -189,7 +190,7 @@ impl Plan {
     }
 
     /// That of a scope's command. It uses `keywords` up. The commands of a batch get the environment
-    /// as it is now, which is `inherited` unless they have their own.
+    /// as it is now, which is `inherited` unless they have their own, and stop their leftovers.
     pub fn of_scope(
         keywords: &Bound<PyDict>,
         role: Role,
@@ -197,6 +198,9 @@ impl Plan {
         inherited: Option<&Arc<Environment>>,
     ) -> PyResult<Self> {
         let (py, mut options) = (keywords.py(), options::usual(Takers::Scopes));
+        if inherited.is_some() {
+            (options.policy.leftovers, options.warns_of_leftovers) = (Leftovers::Stop, true);
+        }
         let log = keywords.get_item(intern!(py, "log"))?.map(Bound::unbind);
         options::take(&mut options, Takers::Scopes, keywords)?;
         refuse_others(keywords)?;

@@ -26,8 +26,11 @@ impl Spill {
     fn append(&self, py: Python, index: usize, bytes: &[u8]) -> PyResult<()> {
         static FILE: Cached = Cached::new();
         for piece in bytes.chunks(1 << 20) {
-            let file = self.0[index]
-                .get(|| FILE.import(py, "io", "BytesIO")?.call0().map(Bound::unbind))?;
+            let file = self.0[index].get(|| {
+                FILE.import(py, "_io", "BytesIO")?
+                    .call0()
+                    .map(Bound::unbind)
+            })?;
             file.call_method1(py, intern!(py, "write"), (new_bytes(py, piece)?,))?;
         }
         Ok(())

@@ -9,7 +9,8 @@ use proctree_platform::{Request, SpawnError, Spawned, Stream};
 
 use crate::options::Options;
 use crate::output::Log;
-use crate::tree::Tree;
+use crate::report::SHOWN;
+use crate::tree::{Caller, Tree};
 
 /// What creates a tree's processes.
 pub type Spawn<'a> = &'a dyn Fn(Command, &Request) -> Result<Spawned, SpawnError>;
@@ -102,11 +103,18 @@ impl Launch {
             attended: self.attended,
             announce,
         };
+        let command =
+            (self.options.warns_of_leftovers).then(|| Os::describe(&self.command, SHOWN + 1));
         let spawned = spawn(self.command, &request).map_err(LaunchError::Spawn)?;
         drop(connection.theirs);
         let (backend, root, shares_group) = (spawned.backend, spawned.root, spawned.shares_group);
+        let caller = Caller {
+            attended: self.attended,
+            awaits_end: !announce,
+            command,
+        };
         Ok(Launched {
-            tree: Tree::new(backend, root, shares_group, self.options, self.attended),
+            tree: Tree::new(backend, root, shares_group, self.options, caller),
             pipes: connection.ours,
             root_handle: spawned.root_handle,
             shortfall: spawned.shortfall,

@@ -25,5 +25,6 @@ pub use options::Options;
 pub use report::{Entry, Report, Warning};
 pub use scope::Scope;
 pub use stop::{StopRequest, Stoppable};
+pub use tree::news;
 pub use tree::{Answer, Signalling, Status, Ticket, Tree, TreeGoal};
 pub use waiting::{Condition, Listener, Listeners, Subject};

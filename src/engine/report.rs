@@ -7,6 +7,9 @@ use proctree_core::{Ending, Fate, Name, Pid};
 /// The most processes that one warning names.
 const NAMED: usize = 8;
 
+/// The most bytes of a command that it shows.
+pub(crate) const SHOWN: usize = 200;
+
 /// A process that a stop met.
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -113,10 +116,14 @@ impl Report {
         Some(Warning::Survivor(text))
     }
 
-    pub(crate) fn leftover_warning(&self) -> Option<Warning> {
+    pub(crate) fn leftover_warning(&self, command: &str) -> Option<Warning> {
         let names = listing(self.terminated.iter().chain(&self.killed))?;
+        let (command, more) = (
+            quoted(command),
+            if command.len() > SHOWN { "..." } else { "" },
+        );
         Some(Warning::Leftover(format!(
-            "the command succeeded, and what it left running was stopped: {names}. Pass \
+            "the command {command}{more} succeeded, and what it left running was stopped: {names}. Pass \
              leftovers=\"keep\" or \"release\" to let it run, or leftovers=\"stop\" to silence this"
         )))
     }

@@ -115,14 +115,16 @@ impl Drop for Admission {
 }
 
 impl Scope {
-    /// A scope of all this process's trees, as they are now.
+    /// A scope of all this process's trees, as they are now that it exits.
     pub fn of_everything() -> Self {
         let (scope, logging) = (Self::default(), None);
         let member = |tree| Member {
             tree: Some(tree),
             logging: logging.clone(),
         };
-        lock(&scope.state).members = Tree::unfinished().into_iter().map(member).collect();
+        let trees = Tree::unfinished();
+        trees.iter().for_each(|tree| tree.abandon());
+        lock(&scope.state).members = trees.into_iter().map(member).collect();
         scope
     }
 

@@ -88,6 +88,11 @@ pub trait Backend: Send {
         false
     }
 
+    /// Whether it has nothing left to do but for one `advance`, to pass its last notices on.
+    fn has_exited(&mut self) -> bool {
+        false
+    }
+
     /// Whether its next step may have to freeze a tree whose keeper has failed, which takes time.
     fn may_wait(&self) -> bool {
         false

@@ -58,6 +58,9 @@ pub trait Platform {
     /// Whether `command` names any of the caller's descriptors or handles.
     fn borrows(command: &Self::Command) -> bool;
 
+    /// The text of `command`, for a message. It ends after about `most` characters.
+    fn describe(command: &Self::Command, most: usize) -> String;
+
     /// Starts a tree, without waiting for its root's exec. On an error nothing is left.
     fn spawn(command: Self::Command, request: &Request) -> Result<Spawned, SpawnError>;
 

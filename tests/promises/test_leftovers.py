@@ -209,6 +209,8 @@ def test_a_dropped_trees_leftovers_are_still_stopped(witness, no_leaks):
     child = witness.alive("child")
     witness.tell("root.go")
     wait_gone(child)
+    with pytest.raises(pt.LeftoverWarning):
+        wait_until(lambda: not pt.capabilities(), "the warning")
 
 
 @each_way("start")

@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 import itertools
 import sys
-import time
 from collections.abc import Awaitable, Callable
+from time import monotonic
 from typing import Any, Protocol
 
 from .. import _native
@@ -118,9 +118,9 @@ class Subscription:
         on_cancel: _OnCancel | None = None,
     ) -> bool:
         """Wait until `ready()` is true, and return whether that was in time."""
-        deadline = None if timeout is None else time.monotonic() + timeout
+        deadline = None if timeout is None else monotonic() + timeout
         while not ready():
-            if deadline is not None and (timeout := deadline - time.monotonic()) <= 0:
+            if deadline is not None and (timeout := deadline - monotonic()) <= 0:
                 return False
             sleeper = _sleeper(self.loop, on_cancel)
             self._sleepers[sleeper] = ready

@@ -10,6 +10,7 @@ from functools import partial
 from subprocess import PIPE
 from typing import Any, TypeVar, cast
 
+from .._native import announce
 from .._shared.lifecycle import Lifecycle
 from .._shared.owning import Unstarted
 from .._shared.report import StopReport
@@ -193,7 +194,7 @@ class Transport(Lifecycle, asyncio.SubprocessTransport):
     def catch_up(self) -> None:
         """Take in what is known of the tree, without waiting for the inbox."""
         if self._loop.is_closed():
-            self._returncode = self.popen.poll()
+            self._returncode = self.popen._internal_poll()
         else:
             self._changed()
 
@@ -291,7 +292,7 @@ class Transport(Lifecycle, asyncio.SubprocessTransport):
             return
         self._closed = True
         self.close_pipes()
-        if self._returncode is None and self.popen.poll() is None:
+        if self._returncode is None and self.popen._internal_poll() is None:
             with contextlib.suppress(PermissionError):
                 self.popen.kill()
                 self.popen._child_created = False  # It is not forgotten, so it needs no warning.
@@ -304,6 +305,7 @@ class Transport(Lifecycle, asyncio.SubprocessTransport):
             await self.changes.until(self.handle.exited.is_set)
         if self._returncode is None:
             self.catch_up()
+        announce()
         return self.popen.returncode
 
 

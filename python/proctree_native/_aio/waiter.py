@@ -155,4 +155,6 @@ class AsyncTree(BaseTree):
 
     async def wait(self, timeout: float | None = None) -> bool:
         """Wait until no process is left, and return whether that happened in time."""
-        return await AWAITING.reach(self._handle.empty, timeout)
+        is_empty = await AWAITING.reach(self._handle.empty, timeout)
+        _native.announce()
+        return is_empty

@@ -108,7 +108,10 @@ class Wrapper:
 
     def _conclude(self) -> Result:
         handle = self._popen._tree_handle
-        tree = Tree(handle)
+        warnings, tree = (
+            dict(handle.warnings()),
+            Tree(handle),
+        )  # Taken first, they are ours.
         report, usage = tree.report, tree.usage()
         result = Result(
             # A stop that no signal asked for follows the loss of the keeper.
@@ -124,7 +127,7 @@ class Wrapper:
             result.ended_by = "timeout" if self._signals.received[0] == ALARM else "signal"
         result.exit_code = self._exit_code(result)
         if report:
-            self._tell(report)
+            self._tell(report, "LeftoverWarning" in warnings)
             if not report.clean:
                 result.exit_code = result.exit_code or OWN_FAILURE
         return result
@@ -141,13 +144,13 @@ class Wrapper:
             return OWN_FAILURE
         return 128 - result.returncode if result.returncode < 0 else result.returncode
 
-    def _tell(self, report: StopReport) -> None:
+    def _tell(self, report: StopReport, stopped_leftovers: bool) -> None:
         if report.limit:
             complain(_LIMITS[report.limit].format(self._keywords[f"max_{report.limit}"]))
         name_survivors(report)
         if not report.clean and not report.survivors:
             complain("lost track of the command's processes: some may still run")
-        if "LeftoverWarning" in dict(self._popen._tree_handle.warnings()):
+        if stopped_leftovers:
             names = listing([*report.terminated, *report.killed])
             complain(f"stopped leftovers: {names}. To leave them running, pass --leftovers release")
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import errno
 import re
-import time
 import weakref
 from collections.abc import Callable
 from functools import partial
+from time import monotonic
 from typing import Any, TypeVar, overload
 
 from .. import _native
@@ -94,13 +94,13 @@ class BaseJob:
         if not isinstance(pattern.pattern if isinstance(pattern, re.Pattern) else pattern, str):
             raise TypeError(f"pattern must be a regular expression for text, not {pattern!r}")
         compiled, timeout = re.compile(pattern), _native.seconds(timeout)
-        deadline = None if timeout is None else time.monotonic() + timeout
+        deadline = None if timeout is None else monotonic() + timeout
         left: float | None = 0
         while True:
             await self._await_unread(left)
             has_ended = self._handle.drained.is_set()
             match = self._unread.search(compiled)
-            left = None if deadline is None else max(0, deadline - time.monotonic())
+            left = None if deadline is None else max(0, deadline - monotonic())
             if match or has_ended or left == 0:
                 return match
 

@@ -37,6 +37,7 @@ class Scope:
     """
 
     def __init__(self, **defaults: Unpack[Keywords]) -> None:
+        _native.announce()
         if keywords := dict(defaults):
             check_defaults(keywords)
         self._tree_handle = _native.Scope(keywords)

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import atexit
 import builtins
 import io
 import os
 import sys
+from atexit import register
+from io import BytesIO
 from subprocess import PIPE
 
 from .. import _native
 from . import errors, log, running
 from .lifecycle import stop_everything
 from .owning import Unstarted, system
-from .report import warn
+from .report import log_stop, warn
 from .text import Text
 from .waiter import BLOCKING
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-__all__ = ["warn"]
+__all__ = ["log_stop", "warn"]
 
 _SIZES = ("COLUMNS", "LINES")
 _shortfalls_told: set[str] = set()
@@ -37,7 +38,7 @@ def check(arguments: tuple[Any, ...], keywords: dict[str, Any], has_pty: bool) -
         keywords = {**keywords, "env": _without_owners_size(keywords.get("env"))}
     popen = Unstarted(arguments, keywords)
     is_text = popen.text_mode and PIPE in popen.streams
-    file = io.TextIOWrapper(io.BytesIO(), popen.encoding, popen.errors) if is_text else None
+    file = io.TextIOWrapper(BytesIO(), popen.encoding, popen.errors) if is_text else None
     return popen.arguments, popen.streams, popen.pipesize, file
 
 
@@ -63,7 +64,7 @@ def search_path(env: Mapping[Any, Any] | None) -> str:
 
 
 def before_first_spawn() -> None:
-    atexit.register(stop_everything)
+    register(stop_everything)
 
 
 def before_preexec() -> None:

@@ -20,4 +20,5 @@ class Capabilities(Frozen):
 
 def capabilities() -> Capabilities:
     """Say how well trees are contained on this machine."""
+    _native.announce()
     return Capabilities(*_native.capabilities())

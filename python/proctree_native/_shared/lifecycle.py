@@ -63,6 +63,7 @@ class Lifecycle:
         self.subject.stop(grace, signal, close_stdin)
         # The stop is under way, so a flush that blocks ends with the tree.
         await self.finish_stop(self._end_input if close_stdin else None)
+        _native.announce()
         return report.of_stop(self.subject)
 
     async def abort(self, error: BaseException) -> None:
@@ -131,6 +132,7 @@ def stop_everything() -> None:
     everything = _native.Scope.of_everything()
     everything.abort(getattr(sys, "last_value", None))
     complete(Lifecycle(everything).finish_stop)
+    _native.announce()
 
 
 def guarded(method: _Function) -> _Function:

@@ -16,10 +16,10 @@ def debug(message: str, *values: object) -> None:
     global _logger
     if _logger is None:
         # A program that never imported `logging` has no handler, and need not pay for the import.
-        get_logger = getattr(sys.modules.get("logging"), "getLogger", None)
-        if get_logger is None:
+        root = getattr(sys.modules.get("logging"), "root", None)
+        if root is None:
             return
-        _logger = get_logger("proctree_native")
+        _logger = root.manager.getLogger("proctree_native")
     if _logger.isEnabledFor(_DEBUG):
         _logger.debug(message, *values, stacklevel=2)
 

@@ -74,8 +74,11 @@ def build(fields: str | dict[str, Any]) -> StopReport:
         return _UNEVENTFUL[fields]
     for name, kind in (("terminated", Entry), ("killed", Entry), ("survivors", Survivor)):
         fields[name] = tuple(map(kind._of, fields[name]))
-    report = StopReport._of(fields)
-    log.debug("stopped: %r", report)
+    return StopReport._of(fields)
+
+
+def log_stop(pid: int | str | None, cause: str, fields: str | dict[str, Any]) -> StopReport:
+    log.debug("stopped pid %s (%s): %r", pid, cause, report := build(fields))
     return report
 
 
@@ -103,6 +106,7 @@ def of_stop(subject: _native.Stoppable) -> StopReport:
 def warn_of_ending(subject: _native.Stoppable) -> None:
     """Emit what `run()` and the end of a `with` block owe the caller."""
     warn(subject.warnings())
+    _native.announce()
 
 
 def warn(warnings: list[tuple[str, str]]) -> None:

@@ -63,10 +63,12 @@ class BaseTree:
     def report(self) -> reports.StopReport | None:
         """The latest report. There is one once the tree is empty or a stop has ended."""
         self._handle.poll()
+        _native.announce()
         return reports.latest(self._handle)
 
     def pids(self) -> list[int]:
         """The ids of the living processes, parents first."""
+        _native.announce()
         return self._handle.pids()
 
     def signal(self, sig: int) -> None:
@@ -124,4 +126,6 @@ class Tree(BaseTree):
 
     def wait(self, timeout: float | None = None) -> bool:
         """Wait until no process is left, and return whether that happened in time."""
-        return self._handle.empty.wait(timeout)
+        is_empty = self._handle.empty.wait(timeout)
+        _native.announce()
+        return is_empty

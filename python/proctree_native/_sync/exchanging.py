@@ -6,7 +6,7 @@ import contextlib
 import errno
 import io
 import subprocess
-import time
+from time import monotonic  # As in the standard library, a mock of `time` must not reach it.
 
 from .. import _native
 from .._shared.owning import Owning
@@ -42,7 +42,7 @@ class Exchanging(Owning[AnyStr]):
         if self._communication_started and input:
             raise ValueError("Cannot send input after starting communication")
         limit = _native.seconds(timeout, may_have_passed=True)
-        began = time.monotonic()
+        began = monotonic()
         try:
             done = self._exchange(input, limit)
         except KeyboardInterrupt:
@@ -53,7 +53,7 @@ class Exchanging(Owning[AnyStr]):
             raise
         if limit is None:
             self.wait()
-        elif not (done and self._exits_within(max(0, began + limit - time.monotonic()))):
+        elif not (done and self._exits_within(max(0, began + limit - monotonic()))):
             assert timeout is not None
             stdout, stderr = self._collected()
             expired = subprocess.TimeoutExpired(self.args, timeout, stdout or None, stderr or None)

@@ -38,7 +38,8 @@ def kill_tree(
     tree = _own_tree(target)
     if tree is not None and not tree._handle.released:
         return complete(Lifecycle(tree._handle).stop, grace, signal)
-    return report.build(_native.kill_tree(_pid_or_token(target), grace, signal))
+    name = _pid_or_token(target)
+    return report.log_stop(name, "kill_tree", _native.kill_tree(name, grace, signal))
 
 
 def identify(pid: int) -> str:
@@ -66,6 +67,7 @@ def _own_tree(target: object) -> BaseTree | None:
 
 def _pid_or_token(target: Any) -> int | str | None:
     """`None` stands for a handle whose process has ended, since its pid may be another's now."""
+    _native.announce()
     if isinstance(target, str):
         return target
     if not hasattr(target, "pid"):

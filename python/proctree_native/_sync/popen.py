@@ -93,7 +93,17 @@ class Popen(Exchanging[AnyStr]):
     def wait(self, timeout: float | None = None) -> int:
         """Wait for the root to exit or, after `kill()`, for the tree to be gone."""
         _native.seconds(timeout, may_have_passed=True)
-        return super().wait(timeout)
+        returncode = super().wait(timeout)
+        if self._tree_leaver is None:  # The end of a block has more to do first.
+            _native.announce()
+        return returncode
+
+    def poll(self) -> int | None:
+        """The root's exit code, or `None` while it runs."""
+        returncode = super().poll()
+        if returncode is not None:
+            _native.announce()
+        return returncode
 
     def _wait(self, timeout: float | None) -> int | None:
         # The end of a block waits neither for a root that survives nor for one that is released.
@@ -140,8 +150,10 @@ class Popen(Exchanging[AnyStr]):
         Return whether the signal came through to ours, and so to the tree.
         """
         if getattr(self.send_signal, "__func__", None) is _SEND_SIGNAL:
-            self.poll()
-            act()
+            try:
+                self.poll()
+            finally:  # It may raise another command's warning.
+                act()
             return True
         return self._through(lambda: self.send_signal(sig), sig, act)
 

@@ -46,7 +46,7 @@ pub fn into_number(handle: Handle) -> i64 {
 /// An unbuffered Python file that takes `handle` over.
 pub fn file<'py>(py: Python<'py>, handle: Handle, mode: &str) -> PyResult<Bound<'py, PyAny>> {
     static FILE: Cached = Cached::new();
-    let file = (FILE.import(py, "io", "FileIO")?).call1((handle.as_raw_fd(), mode))?;
+    let file = (FILE.import(py, "_io", "FileIO")?).call1((handle.as_raw_fd(), mode))?;
     into_number(handle);
     Ok(file)
 }

@@ -6,6 +6,7 @@
 //! The backend makes system calls, so it has a lock of its own. The lock on what is known of the
 //! tree is only held to copy values: reading it, or giving an order, never waits for the backend.
 
+pub mod news;
 mod orders;
 mod status;
 mod waiter;
@@ -36,14 +37,23 @@ static UNFINISHED: PerProcess<Mutex<BTreeMap<u64, Arc<Tree>>>> = PerProcess::new
 /// `None` once the backend has finished.
 type Driver = Option<Box<dyn Backend>>;
 
+/// What a tree knows of the call that started it.
+pub(crate) struct Caller {
+    /// Its thread waits for the tree from its start to its end.
+    pub attended: bool,
+    /// It returns only after that end, with the warnings.
+    pub awaits_end: bool,
+    /// Its command, if a stop of its leftovers calls for a warning.
+    pub command: Option<String>,
+}
+
 /// A root and all that descends from it. In a forked copy of the owner, it must not be touched.
 pub struct Tree {
     /// What it was launched with.
     pub options: Options,
     /// The root began in the owner's process group.
     shares_group: bool,
-    /// A thread waits for the tree from its start to its end.
-    attended: bool,
+    caller: Caller,
     /// When it was started.
     pub(crate) began: Instant,
     id: u64,
@@ -71,6 +81,7 @@ struct State {
     /// A finished backend whose root stays a zombie until `collect`, for `os.waitpid` to find.
     remains: Option<Box<dyn Backend>>,
     collected: bool,
+    has_warned_of_leftovers: bool,
 }
 
 impl Tree {
@@ -79,13 +90,13 @@ impl Tree {
         root: Option<Pid>,
         shares_group: bool,
         options: Options,
-        attended: bool,
+        caller: Caller,
     ) -> Arc<Self> {
         let (began, wakeup) = (Instant::now(), backend.wakeup());
         let tree = Arc::new_cyclic(|this| Self {
             options,
             shares_group,
-            attended,
+            caller,
             began,
             id: next_id(),
             this: this.clone(),
@@ -100,6 +111,7 @@ impl Tree {
                 with_reactor: false,
                 remains: None,
                 collected: false,
+                has_warned_of_leftovers: false,
             }),
             driver: Mutex::new(Some(backend)),
             listeners: Listeners::default(),
@@ -250,15 +262,20 @@ impl Tree {
         (status.guarantees, state.autonomous) = (guarantees, autonomous);
         state.may_wait = may_wait && driver.is_some();
         let has_news = !notices.is_empty();
-        notices.into_iter().for_each(|it| status.absorb(it));
+        for notice in notices {
+            status.absorb(notice);
+            if let Notice::Ended(_) = notice {
+                self.note_stop(status);
+            }
+        }
         if driver.is_none() {
             (status.empty, state.remains, state.due) = (true, remains, None);
             return true;
         }
         // An attending thread may be kept from a deadline by the GIL.
-        state.with_reactor |= !autonomous && (!self.attended || wakeup.wake_in.is_some());
+        state.with_reactor |= !autonomous && (!self.caller.attended || wakeup.wake_in.is_some());
         // Whoever has seen the end need never look again, and a keeper must be reaped.
-        state.with_reactor |= status.empty || !self.attended && status.exit.is_some();
+        state.with_reactor |= status.empty || !self.caller.attended && status.exit.is_some();
         let now = Instant::now();
         let (ticked, next_tick) = status.tick(now);
         wakeup.wake_in = wakeup.wake_in.into_iter().chain(next_tick).min();
@@ -269,6 +286,40 @@ impl Tree {
             Os::watch(self.id, this, &wakeup.into());
         }
         has_news || ticked
+    }
+
+    fn note_stop(&self, status: &Status) {
+        let Some(report) = status
+            .report
+            .as_ref()
+            .filter(|it| it.attempted || !it.clean)
+        else {
+            return;
+        };
+        let is_untold =
+            status.stopped_leftovers() && (!self.caller.awaits_end || status.is_abandoned);
+        let stop = (
+            status.start.and_then(Result::ok),
+            status.stop_cause(),
+            report.clone(),
+        );
+        news::record(stop, self.this.upgrade().filter(|_| is_untold));
+    }
+
+    /// Takes in the end of a tree that nothing drives, if it has come.
+    fn take_last_words(&self) {
+        if !(self.caller.attended || self.state().with_reactor)
+            && let Ok(mut driver) = self.driver.try_lock()
+        {
+            let has_exited = driver.as_mut().is_some_and(|it| it.has_exited());
+            self.drive(driver, has_exited);
+        }
+    }
+
+    /// The owner is exiting.
+    pub(crate) fn abandon(&self) {
+        let status = &mut self.state().status;
+        status.is_abandoned = status.motive.is_none();
     }
 
     fn wait_until(&self, reached: impl Fn(&Status) -> bool, limit: Duration) -> bool {
@@ -370,16 +421,17 @@ impl Stoppable for Tree {
     }
 
     fn warnings(&self) -> Vec<Warning> {
-        self.read(|status| {
-            let Some(report) = &status.report else {
-                return Vec::new();
-            };
-            // It may have been a wanted daemon, such as `git gc` or an ssh master.
-            let unasked = self.options.warns_of_leftovers
-                && status.cause == Some(Cause::Leftovers)
-                && status.exit == Some(0);
-            let leftovers = unasked.then(|| report.leftover_warning()).flatten();
-            Vec::from_iter(report.survivor_warning().into_iter().chain(leftovers))
-        })
+        let state = &mut *self.state();
+        let Some(report) = &state.status.report else {
+            return Vec::new();
+        };
+        // It may have been a wanted daemon, such as `git gc` or an ssh master.
+        let is_due = |_: &&str| {
+            state.status.stopped_leftovers()
+                && !std::mem::replace(&mut state.has_warned_of_leftovers, true)
+        };
+        let command = self.caller.command.as_deref().filter(is_due);
+        let leftovers = command.and_then(|it| report.leftover_warning(it));
+        Vec::from_iter(report.survivor_warning().into_iter().chain(leftovers))
     }
 }

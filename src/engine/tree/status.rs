@@ -81,6 +81,10 @@ pub struct Status {
     pub(crate) motive: Option<Cause>,
     /// A stop has begun with the end of the root's input.
     pub(crate) input_ended: bool,
+    /// The owner is exiting, and had ordered no stop before.
+    pub(crate) is_abandoned: bool,
+    /// The root had exited with 0 before the first stop began.
+    had_succeeded: bool,
     phase: Phase,
     output: Output,
     ordered: u64,
@@ -106,6 +110,8 @@ impl Status {
             killed: false,
             motive: None,
             input_ended: false,
+            is_abandoned: false,
+            had_succeeded: false,
             phase: Phase::Live,
             output: Output::Flowing,
             ordered: 0,
@@ -135,7 +141,21 @@ impl Status {
         }
     }
 
-    /// The same word, if it names a limit.
+    /// Why its first stop began, for the log.
+    pub(crate) fn stop_cause(&self) -> &'static str {
+        match self.cause {
+            Some(Cause::Leftovers) => "leftovers",
+            Some(Cause::Order) if self.is_abandoned => "the program's exit",
+            _ => self.ended_by(),
+        }
+    }
+
+    /// Whether what a successful command left running was stopped, with no order from the caller.
+    pub(crate) fn stopped_leftovers(&self) -> bool {
+        self.had_succeeded && (self.cause == Some(Cause::Leftovers) || self.is_abandoned)
+    }
+
+    /// The word of [`ended_by`](Self::ended_by), if it names a limit.
     fn limit(&self) -> Option<&'static str> {
         let limits = [Cause::Memory, Cause::Processes, Cause::CpuTime];
         limits.contains(&self.cause?).then(|| self.ended_by())
@@ -169,6 +189,7 @@ impl Status {
             Notice::Released => (self.phase, self.released) = (Phase::Released, true),
             Notice::Stopping(cause) => {
                 self.phase = Phase::Stopping;
+                self.had_succeeded |= self.cause.is_none() && self.exit == Some(0);
                 let motive = self.motive.filter(|_| cause == Cause::Order);
                 self.cause.get_or_insert(motive.unwrap_or(cause));
             }

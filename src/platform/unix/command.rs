@@ -62,7 +62,6 @@ impl CStrings {
     }
 
     /// All of them, each with its NUL.
-    #[cfg(target_os = "linux")]
     pub(super) fn bytes(&self) -> &[u8] {
         &self.0.bytes
     }

@@ -416,6 +416,11 @@ impl Backend for KeeperClient {
         self.rescue.as_ref().map_or(kept, Backend::guarantees)
     }
 
+    fn has_exited(&mut self) -> bool {
+        self.check();
+        self.retired.is_some()
+    }
+
     fn is_finished(&self) -> bool {
         self.finished || self.rescue.as_ref().is_some_and(Supervisor::is_finished)
     }

@@ -86,6 +86,13 @@ impl Platform for Os {
         connect::connect(command, streams, pipe_size)
     }
 
+    fn describe(command: &Command, most: usize) -> String {
+        let words = command.arguments.bytes();
+        let words = words.strip_prefix(b"/bin/sh\0-c\0").unwrap_or(words);
+        String::from_utf8_lossy(&words[..most.min(words.len().saturating_sub(1))])
+            .replace('\0', " ")
+    }
+
     fn borrows(command: &Command) -> bool {
         let mut numbers = command.descriptors().chain(command.named_descriptors());
         numbers.next().is_some()

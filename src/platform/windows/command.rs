@@ -100,6 +100,10 @@ impl Wide {
         Ok(Self(units))
     }
 
+    pub(super) fn beginning(&self, most: usize) -> String {
+        String::from_utf16_lossy(&self.0[..most.min(self.0.len() - 1)])
+    }
+
     /// The variables, sorted without regard to case. Of two with one name, the later counts.
     /// https://learn.microsoft.com/windows/win32/procthread/changing-environment-variables
     pub fn environment(variables: &[[impl AsRef<OsStr>; 2]]) -> Result<Self, &'static str> {

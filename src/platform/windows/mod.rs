@@ -83,6 +83,10 @@ impl Platform for Os {
         connect::connect(command, streams)
     }
 
+    fn describe(command: &Command, most: usize) -> String {
+        command.line.beginning(most)
+    }
+
     fn borrows(command: &Command) -> bool {
         let mut handles = (command.inherit.iter().flatten()).chain(&command.standard_handles);
         handles.any(|&handle| handle > 0)

@@ -12,7 +12,10 @@ SLEEP = [sys.executable, "-SEc", "import time; time.sleep(30)", "a secret"]
 def test_starts_and_stops_are_logged_without_the_arguments(caplog):
     with caplog.at_level(logging.DEBUG, "proctree_native"), pt.Popen(SLEEP) as root:
         report = root.stop(grace=0)
-    assert caplog.messages == [f"started pid {root.pid}", f"stopped: {report!r}"]
+    assert caplog.messages == [
+        f"started pid {root.pid}",
+        f"stopped pid {root.pid} (stop): {report!r}",
+    ]
     assert {record.levelname for record in caplog.records} == {"DEBUG"}
 
 
