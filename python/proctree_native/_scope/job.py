@@ -85,7 +85,7 @@ class BaseJob:
 
     async def _read(self, timeout: float | None) -> str:
         timeout = _native.seconds(timeout)
-        await self._await_unread(0 if self._unread.searched else timeout)
+        await self._await_unread(0 if self._unread.searched.text else timeout)
         return self._unread.take()
 
     async def _expect(

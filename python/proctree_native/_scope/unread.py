@@ -12,6 +12,24 @@ from .._shared.text import Text
 _LEAST_SEARCHED = 1 << 16
 
 
+class Tail:
+    """Text that `trim` cuts to its last `limit` characters. What is taken says how much was cut."""
+
+    def __init__(self, codec: Text, limit: int) -> None:
+        self._codec, self._limit = codec, limit
+        self.text = ""
+        self._omitted = 0
+
+    def trim(self) -> None:
+        if excess := self.text[: -self._limit]:
+            self._omitted += len(excess.encode(self._codec.encoding, "replace"))
+            self.text = self.text[-self._limit :]
+
+    def take(self) -> str:
+        text, omitted, self.text, self._omitted = self.text, self._omitted, "", 0
+        return self._codec.with_gap("", omitted, text) if omitted else text
+
+
 class Unread:
     """What `search` has looked at and not matched stays for the next `take` or `search`."""
 
@@ -19,28 +37,23 @@ class Unread:
         self.job = job
         self._text: Text = job.codec
         self._decoder: IncrementalDecoder = self._text.decoder()
-        self._limit = max(job.options.max_output, _LEAST_SEARCHED)
+        self.searched = Tail(self._text, max(job.options.max_output, _LEAST_SEARCHED))
         self._lock = threading.RLock()
-        self.searched = ""
-        self._omitted = 0
 
     def take(self) -> str:
         with self._lock:
-            text = self.searched + self._new()
-            if self._omitted:
-                text = self._text.with_gap("", self._omitted, text)
-            self.searched, self._omitted = "", 0
-            return text
+            new = self._new()
+            return self.searched.take() + new
 
     def search(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         """The first match, which uses up the text until its end."""
         with self._lock:
-            self.searched = text = self.searched + self._new()
-            if match := pattern.search(text):
-                self.searched, self._omitted = text[match.end() :], 0
-            elif excess := text[: -self._limit]:
-                self.searched = text[-self._limit :]
-                self._omitted += len(excess.encode(self._text.encoding, "replace"))
+            self.searched.text += self._new()
+            if match := pattern.search(text := self.searched.text):
+                self.searched.take()
+                self.searched.text = text[match.end() :]
+            else:
+                self.searched.trim()
             return match
 
     def _new(self) -> str:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import threading
 
 from ... import _native
-from ..unread import Unread
+from ..._shared.text import Text
+from ..unread import Tail, Unread
 
 _KEPT = 1 << 20
 """How many characters are kept, in all, of the commands that can print no more."""
@@ -15,8 +16,7 @@ class BackgroundOutput:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._commands: list[Unread] = []
-        self._ended = ""
-        self._omitted = 0
+        self._ended = Tail(Text("utf-8", "replace", is_plain=True), _KEPT)
 
     def follow(self, job: _native.Job) -> None:
         """Also keep only the text of those that have ended, in case nobody ever reads."""
@@ -24,15 +24,11 @@ class BackgroundOutput:
             earlier, self._commands = [*self._commands, Unread(job)], []
             for it in earlier:
                 if it.job.drained.is_set():
-                    self._ended += it.take()
+                    self._ended.text += it.take()
                 else:
                     self._commands.append(it)
-            if excess := self._ended[:-_KEPT]:
-                self._omitted += len(excess.encode(errors="replace"))
-                self._ended = self._ended[-_KEPT:]
+            self._ended.trim()
 
     def take(self) -> str:
         with self._lock:
-            pieces = [f"[{self._omitted} bytes omitted]\n" if self._omitted else "", self._ended]
-            self._ended, self._omitted = "", 0
-            return "".join(pieces + [it.take() for it in self._commands])
+            return "".join([self._ended.take(), *(it.take() for it in self._commands)])
