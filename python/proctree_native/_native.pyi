@@ -171,6 +171,8 @@ class Tree(Stoppable):
         """Wait for the root's exec, and return its pid or raise the standard library's error."""
     def open_pipes(self) -> list[FileIO | None]:
         """The owner's ends of the new pipes, once."""
+    def keep_report(self, report: _T) -> _T:
+        """The first that was given."""
     def close_pipes(self) -> None:
         """Close those that nothing has taken."""
     def take_root_handle(self) -> int | None:

@@ -1,7 +1,7 @@
 //! Python's handle on a tree.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use proctree_core::{Order, Pid};
 use proctree_engine::options::Value;
@@ -29,12 +29,14 @@ struct Started {
     handles: Mutex<([Option<Handle>; 3], Option<Handle>)>,
 }
 
-#[pyclass(frozen, extends = Stoppable, subclass, dict, module = "proctree_native._native")]
+/// It must have no `dict`. PyO3 makes that before the fields, and a collection would meet those unset.
+#[pyclass(frozen, extends = Stoppable, subclass, module = "proctree_native._native")]
 pub struct Tree {
     started: Owned<Started>,
     /// The start has been handed to the caller. Until then an exception, such as a Ctrl+C,
     /// could lose the only handle, so dropping it stops the tree.
     confirmed: AtomicBool,
+    clean_report: OnceLock<Py<PyAny>>,
 }
 
 impl Tree {
@@ -123,6 +125,7 @@ impl Tree {
         Stoppable::new(None).add_subclass(Self {
             started: Owned::new(None),
             confirmed: AtomicBool::new(false),
+            clean_report: OnceLock::new(),
         })
     }
 
@@ -194,6 +197,10 @@ impl Tree {
         let open = |(pipe, mode): (Option<Handle>, _)| pipe.map(|it| system::file(py, it, mode));
         let pipes = self.take_pipes().into_iter().zip(["wb", "rb", "rb"]);
         pipes.map(|pipe| open(pipe).transpose()).collect()
+    }
+
+    fn keep_report(&self, report: Py<PyAny>) -> &Py<PyAny> {
+        self.clean_report.get_or_init(|| report)
     }
 
     fn close_pipes(&self) {

@@ -86,3 +86,24 @@ def test_a_result_with_kept_leftovers_has_the_usage_so_far(way, witness):
         result = call(way, command, leftovers="keep", scope=scope)
         witness.alive("child")
         assert (result.report, usage_of(result).processes) == (None, 1)
+
+
+@each_way()
+def test_a_collection_at_every_allocation_harms_no_spawn(way, owners):
+    script = """
+        import gc, sys
+        from ways import WAYS
+        way = WAYS[sys.argv[1]]
+
+        async def main():
+            await way.finish("exit 0")
+            gc.freeze()
+            held = []  # A dictionary that is used again would start no collection.
+            sys.setprofile(lambda *_: held.extend([{}, {}, {}]))
+            for threshold in range(1, 13):
+                gc.set_threshold(threshold)
+                print((await way.finish("exit 3")).returncode)
+
+        way.drive(main)
+    """
+    assert owners.run(script, way.name).split() == ["3"] * 12

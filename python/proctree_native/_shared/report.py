@@ -84,14 +84,11 @@ def log_stop(pid: int | str | None, cause: str, fields: str | dict[str, Any]) ->
 
 def latest(subject: _native.Stoppable) -> StopReport | None:
     """The latest report. Once a tree's is clean, it stays the same object."""
-    known: StopReport | None = getattr(subject, "clean_report", None)
-    if known is not None and not subject.inherited:
-        return known
     if (fields := subject.report()) is None:
         return None
     report = build(fields)
     if report.clean and report.attempted and isinstance(subject, _native.Tree):
-        return vars(subject).setdefault("clean_report", report)  # type: ignore[no-any-return]
+        return subject.keep_report(report)
     return report
 
 

@@ -36,7 +36,7 @@ HARD = [
     ("owner_killed", "keeper:kill:2", "EPERM"),
     ("tracked_stop", "keeper:read:3", "ENOMEM"),
     ("scope_run", "thread:epoll_pwait:1", "ENOMEM"),
-    ("scope_run", "thread:epoll_ctl", "EINTR"),
+    ("scope_run", "owner:epoll_ctl", "EINTR"),
     ("scope_map", "owner:prlimit64", "EPERM"),
     ("scope_map", "thread:epoll_ctl", "EINTR"),
     ("scope_map", "keeper:recvmsg", "ENOMEM"),
