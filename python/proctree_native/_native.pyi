@@ -47,6 +47,8 @@ class Options:
     def __new__(cls) -> Options: ...
     def take(self, keywords: dict[str, Any]) -> Options:
         """These options, changed by those in `keywords`, which are removed from it."""
+    def without_forwarding(self) -> Options:
+        """These options, for a root whose signals to its parent must not reach the owner."""
     @property
     def names(self) -> list[str]: ...
     @property

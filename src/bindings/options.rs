@@ -99,6 +99,13 @@ impl Options {
         Ok(Self { options, scope })
     }
 
+    fn without_forwarding(&self, py: Python) -> Self {
+        let mut options = self.options.clone();
+        options.forwards_signals = false;
+        let scope = self.scope.as_ref().map(|it| it.clone_ref(py));
+        Self { options, scope }
+    }
+
     #[getter]
     fn names(&self) -> Vec<&'static str> {
         let taken = DECLARATIONS.iter().filter(|it| it.takers == Takers::All);

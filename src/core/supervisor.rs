@@ -117,6 +117,11 @@ impl<M: Members> Supervisor<M> {
         self.life == Life::Empty
     }
 
+    /// Whether the root's exit has been told, so that its id may be another process's.
+    pub fn root_has_exited(&self) -> bool {
+        self.root_exited_at.is_some()
+    }
+
     /// Whether a stop has left survivors, so that only another stop tries them again.
     pub fn is_stuck(&self) -> bool {
         self.life == Life::Stuck

@@ -101,6 +101,7 @@ impl Launch {
             containment: self.options.containment,
             attended: self.attended,
             announce,
+            forwards_signals: self.options.forwards_signals,
         };
         let spawned = spawn(self.command, &request).map_err(LaunchError::Spawn)?;
         drop(connection.theirs);

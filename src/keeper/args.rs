@@ -13,7 +13,7 @@ pub const PROBE: &CStr = {
     }
 };
 
-const NUMBERS: usize = 6 + Policy::NUMBERS;
+const NUMBERS: usize = 8 + Policy::NUMBERS;
 const DIGITS: usize = 16;
 
 /// A keeper's instructions.
@@ -27,6 +27,10 @@ pub struct KeeperArgs {
     pub channel: i32,
     /// The pipe that the root's exec closes, or that tells why it failed.
     pub start: i32,
+    /// The root's terminal, if the keeper leads its session.
+    pub terminal: Option<i32>,
+    /// The root's SIGUSR1 and SIGUSR2 are passed on to the owner.
+    pub forwards: bool,
     /// The owner is told of the start at once. Otherwise that news goes with the next.
     pub announce: bool,
     /// The keeper adopts the tree's orphans. Otherwise it has to track them.
@@ -38,9 +42,10 @@ pub struct KeeperArgs {
 impl KeeperArgs {
     /// Hexadecimal digits and a NUL. This neither allocates nor panics.
     pub fn encode(&self) -> [u8; NUMBERS * DIGITS + 1] {
-        let flags = [self.announce, self.adopts].map(i32::from);
+        let flags = [self.forwards, self.announce, self.adopts].map(i32::from);
         let own = [self.owner, self.root, self.channel, self.start]
             .into_iter()
+            .chain([self.terminal.unwrap_or(-1)])
             .chain(flags);
         let numbers = own.map(i64::from).chain(self.policy.encode());
         let mut text = [0; NUMBERS * DIGITS + 1];
@@ -63,13 +68,16 @@ impl KeeperArgs {
                 *number = *number << 4 | i64::from(char::from(digit).to_digit(16)?);
             }
         }
-        let [owner, root, channel, start, announce, adopts, policy @ ..] = numbers;
+        let [owner, root, channel, start, terminal, rest @ ..] = numbers;
+        let [forwards, announce, adopts, policy @ ..] = rest;
         let at_least = |least, number| i32::try_from(number).ok().filter(|&it| it >= least);
         (channel != start).then_some(Self {
             owner: at_least(1, owner)?,
             root: at_least(2, root)?,
             channel: at_least(0, channel)?,
             start: at_least(0, start)?,
+            terminal: at_least(0, terminal),
+            forwards: forwards != 0,
             announce: announce != 0,
             adopts: adopts != 0,
             policy: Policy::decode(policy)?,

@@ -20,4 +20,5 @@ pub mod serve;
 mod session;
 pub mod start;
 pub mod switch_user;
+mod terminal;
 mod tracked;

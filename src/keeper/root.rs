@@ -15,6 +15,7 @@ use crate::baseline::Baseline;
 use crate::handshake::Handshake;
 pub use crate::os::Strings;
 use crate::os::{self, Mask, borrow, inherit};
+use crate::terminal;
 use crate::tracked::tagged;
 
 /// The settings of a root that are plain values.
@@ -32,7 +33,7 @@ pub struct Settings {
     pub reset_signals: bool,
     /// Lead a new session.
     pub new_session: bool,
-    /// Make standard input the controlling terminal of that session.
+    /// Have standard input as the controlling terminal of that session, which a keeper may lead.
     pub controlling_terminal: bool,
     /// Join this process group, or with 0 lead a new one.
     pub process_group: Option<Pid>,
@@ -203,11 +204,10 @@ impl RootSpec<'_> {
             os::set_ignored(Signal::PIPE.as_raw(), false)?;
             os::set_ignored(Signal::XFSZ.as_raw(), false)?;
         }
-        if settings.new_session {
-            os::new_session()?;
-        }
         if settings.controlling_terminal {
-            process::ioctl_tiocsctty(borrow(0))?;
+            terminal::enter()?;
+        } else if settings.new_session {
+            os::new_session()?;
         }
         if let Some(group) = settings.process_group {
             process::setpgid(None, process::Pid::from_raw(group.max(0)))?;

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use crate::args::KeeperArgs;
 use crate::os::{self, Events, WaitFor, Woken, borrow};
 use crate::root::at;
+use crate::terminal;
 
 /// How often a keeper with no owner tries to kill what has refused it.
 const RETRY: core::time::Duration = core::time::Duration::from_secs(1);
@@ -18,21 +19,24 @@ pub fn run(args: &KeeperArgs) -> ! {
     detach(args);
     #[cfg(target_os = "linux")]
     if args.adopts {
-        let events = Events::new(args.owner);
+        let events = Events::new(args);
         keep(
             args,
             os::Adopted::new(args.root, Default::default()),
             events,
         );
     }
-    let (members, events) = os::track(args.owner, args.root);
+    let (members, events) = os::track(args);
     keep(args, members, events)
 }
 
 /// Lets go of all that the keeper still has from the owner.
 pub(crate) fn detach(args: &KeeperArgs) {
     os::name_self();
-    os::close_all_but(0, &[&[args.channel], &[args.start]]);
+    os::close_all_but(
+        0,
+        &[&[args.channel], &[args.start], args.terminal.as_slice()],
+    );
     // Holding the owner's directory would keep its file system busy.
     let _ = rustix::process::chdir(c"/");
 }
@@ -54,6 +58,8 @@ pub(crate) fn serve(
     channel: &mut Channel,
 ) {
     let mut start = Some(borrow(args.start));
+    let mut terminal = args.terminal;
+    let mut root = Some(args.root);
     let mut woken = Woken {
         owner_died: events.owner_is_dead(),
         ..Woken::default()
@@ -71,6 +77,10 @@ pub(crate) fn serve(
             supervisor.relay();
         }
         supervisor.advance(&mut |notice| channel.post(notice));
+        // Both come before the owner hears of the root's exit.
+        events.forward(root);
+        root.take_if(|_| supervisor.root_has_exited());
+        terminal.take_if(|&mut it| !terminal::tend(it, args.root, supervisor));
         let telling = args.announce || supervisor.holds_timeout() || !channel.outbox.is_empty();
         if telling || supervisor.awaits_exec() {
             let news = start.and_then(|pipe| read_start(pipe, args.root, supervisor.is_finished()));

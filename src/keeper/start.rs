@@ -16,14 +16,14 @@ use crate::args::KeeperArgs;
 use crate::handshake::Handshake;
 use crate::os::{self, Fd, Strings, inherit};
 use crate::root::{Hook, RootSpec, at, fail};
-use crate::session;
 use crate::tracked::{Latch, keeper_environment};
+use crate::{session, terminal};
 
 /// Everything that a keeper and its root are made from.
 pub struct KeeperSpec<'a> {
     /// The root. Its `report` is the number of the keeper's end of the channel.
     pub root: RootSpec<'a>,
-    /// The keeper's instructions, less `root` and `start`.
+    /// The keeper's instructions, less `root`, `start` and `terminal`.
     pub args: KeeperArgs,
     /// The keeper's file.
     pub keeper: RawFd,
@@ -98,12 +98,14 @@ impl KeeperSpec<'_> {
         if settings.new_session {
             os::new_session().map_err(at(Stage::Keeper))?;
         }
+        let terminal = terminal::take(settings, settings.stdio[0]).map_err(at(Stage::Setup))?;
         let root = create(&held).map_err(at(Stage::Setup))?;
         drop(report);
 
         let args = KeeperArgs {
             root,
             start: start.as_raw_fd(),
+            terminal,
             ..self.args
         };
         let Err(error) = self.execute(&args);
@@ -131,6 +133,7 @@ impl KeeperSpec<'_> {
         }
         inherit(args.channel)?;
         inherit(args.start)?;
+        args.terminal.map(inherit).transpose()?;
 
         if !args.adopts
             && let Some(keeper) = os::tag_root(args.root)

@@ -131,6 +131,32 @@ def a_mapped_file():
         ready()
 
 
+def give_back(count):
+    """Fills 64 MiB and frees it lazily, `count` times. The pages stay until memory runs short."""
+    freed = []
+    for _ in range(count):
+        freed.append(private(64 << 20))
+        freed[-1].madvise(mmap.MADV_FREE)
+    return freed
+
+
+def freed_pages():
+    _held = give_back(8), private()
+    ready()
+
+
+def forks_that_share_freed_pages():
+    _freed = give_back(2)
+    fork(4, lambda: private(SIZE // 4))
+    ready()
+
+
+def freed_pages_used_again():
+    """It costs 320 MiB in the end, and the last of that changes no count of resident pages."""
+    _held = [touch(memory) for memory in give_back(5)]
+    ready()
+
+
 def zombies():
     for _ in range(3):
         if (child := os.fork()) == 0:

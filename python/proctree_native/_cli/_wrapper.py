@@ -57,7 +57,8 @@ class Wrapper:
             # They are kept for as long as this process lives, and it ends with the command.
             keywords = keywords | {"leftovers": "stop", "linger": 0}
         self._keywords = keywords
-        self._options = DEFAULTS.take(keywords.copy())
+        # A server's SIGUSR1 for "ready" would be taken here as a request to stop it.
+        self._options = DEFAULTS.take(keywords.copy()).without_forwarding()
         self._preserve_status = preserve_status
         restore_locale()
         restore_for_command(self._options.stop_signal)

@@ -58,6 +58,8 @@ impl Budget {
 struct Weighing {
     memory: u64,
     at_most: u64,
+    /// One process seemed larger than that, as it does with pages that it has given back.
+    overstated: bool,
     /// The tree has run since.
     stale: bool,
 }
@@ -169,10 +171,8 @@ impl LimitWatch {
         if self.meter.glance(gauge, self.limits.memory.is_some(), now) {
             (self.stirred_at, self.censuses_due, self.weighed.stale) = (now, 2, true);
         }
-        if let Some(limit) = self.limits.memory {
+        if self.limits.memory.is_some() {
             self.meter.make_expendable(gauge);
-            // Only a weighing is exact enough to put a tree over its limit.
-            self.peak = self.peak.max(self.meter.largest().min(limit));
         }
         let outnumbers = |limit| self.meter.outnumbers(limit, gauge);
         let crowded = self.limits.processes.is_some_and(outnumbers);
@@ -206,9 +206,13 @@ impl LimitWatch {
             self.weighed = Weighing {
                 memory,
                 at_most,
+                overstated: self.meter.largest() > memory + memory / 32,
                 stale: false,
             };
             self.peak = self.peak.max(memory);
+        } else if worthwhile && !self.weighed.overstated {
+            // Only a weighing is exact enough to put a tree over its limit.
+            self.peak = self.peak.max(self.meter.largest().min(limit));
         }
         self.peak > limit
     }

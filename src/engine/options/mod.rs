@@ -21,6 +21,8 @@ pub struct Options {
     pub stop_on_drop: bool,
     /// Nobody chose to have leftovers stopped.
     pub warns_of_leftovers: bool,
+    /// The root can signal the owner through its parent, as a child could.
+    pub forwards_signals: bool,
     /// The silence after which the tree is stopped.
     pub idle_timeout: Option<Duration>,
     /// The bytes to keep of each stream.
@@ -163,6 +165,7 @@ impl Options {
         for keyword in DECLARATIONS {
             (keyword.set)(&mut options, &keyword.default).expect("a default is a valid value");
         }
+        options.forwards_signals = takers == Takers::All;
         match takers {
             Takers::All => (options.warns_of_leftovers, options.max_output) = (true, usize::MAX),
             Takers::Scopes => options.policy.leftovers = Leftovers::Keep,

@@ -44,7 +44,7 @@ pub fn run(args: &KeeperArgs) {
     let _ = process::chdir(c"/");
     let _ = os::set_ignored(Signal::CHILD.as_raw(), false);
     let _ = process::set_parent_process_death_signal(Some(Signal::CHILD));
-    let mut events = Events::new(args.owner);
+    let mut events = Events::new(args);
     let nothing_else = WaitFor {
         channel: None,
         writing: false,
@@ -54,7 +54,9 @@ pub fn run(args: &KeeperArgs) {
     let mut relay = false;
     while !events.owner_is_dead() {
         // The keeper is the only child, so while there is one, `args.root` is its id.
-        match process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
+        let waited = process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED);
+        events.forward(Some(args.root));
+        match waited {
             Ok(Some((_, status))) if status.stopped() => {
                 let _ = os::kill(args.root, Signal::CONT.as_raw());
             }

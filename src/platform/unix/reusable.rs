@@ -234,6 +234,8 @@ impl Reusable {
                 root: Pid::MAX,
                 channel: theirs.as_raw_fd(),
                 start: intake.number(),
+                terminal: None,
+                forwards: false,
                 announce: false,
                 adopts: true,
                 policy,

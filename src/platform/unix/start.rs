@@ -236,6 +236,8 @@ pub(super) fn with_keeper(
             root: 0,
             channel: theirs.as_raw_fd(),
             start: 0,
+            terminal: None,
+            forwards: request.forwards_signals,
             announce: request.announce,
             adopts: program.cannot_adopt.is_none(),
             policy: request.policy,

@@ -71,7 +71,8 @@ def test_no_signal_is_ignored_or_blocked(owners):
 def test_the_terminal_is_the_commands_own(shell):
     check = """if 1:
         import os
-        assert all(map(os.isatty, range(3))) and os.tcgetpgrp(0) == os.getsid(0) == os.getpid()
+        assert all(map(os.isatty, range(3))) and os.tcgetpgrp(0) == os.getpgrp() == os.getpid()
+        assert os.getsid(0) == (os.getppid() if os.uname().sysname == "Linux" else os.getpid())
         os.write(os.open("/dev/tty", os.O_WRONLY), b"tty ")
         os.write(2, b"%d %d\\n" % tuple(os.get_terminal_size()))
     """
@@ -142,7 +143,7 @@ def test_close_stdin_ends_a_terminals_input(shell, witness):
         job.write("more")
 
 
-def test_a_leftover_that_survives_the_hang_up_is_kept_and_then_stopped(shell, witness):
+def test_a_leftover_that_ignores_signals_is_kept_and_then_stopped(shell, witness):
     command = program("launcher", "root", "go", *program("stubborn", "kept"))
     job = shell.start(command, pty=True, grace=0.2)
     kept = witness.alive("kept")

@@ -133,6 +133,8 @@ LAYOUTS = [
     "no_first_thread",
     "reserved_space",
     "a_mapped_file",
+    "freed_pages",
+    "forks_that_share_freed_pages",
     "zombies",
     "hidden_forks",
     "hidden_forks_that_grow",
@@ -149,6 +151,11 @@ def test_each_page_counts_once(nobody, layout):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_each_page_counts(nobody, layout):
     assert nobody.run(running("memory_layout", layout), max_memory=85 * MIB).ended_by == "memory"
+
+
+def test_freed_pages_count_once_they_are_used_again(at_each_level):
+    command = running("memory_layout", "freed_pages_used_again")
+    assert at_each_level.run(command, max_memory=256 * MIB).ended_by == "memory"
 
 
 @pytest.mark.parametrize("layout", ["a_vfork_child", "forks_that_write"])
@@ -341,3 +348,41 @@ def test_without_proc_a_limit_is_refused_and_nothing_runs(owners, witness, limit
         """
     assert "/proc is not mounted" in owners.run(source, limit, wrapper=namespaces.no_proc())
     assert not witness.notes("root.pid")
+
+
+# The owner's own folder in /proc, as a kernel with no smaps_rollup and no RssAnon would have it.
+OLD_PROC = """
+mkdir old; cp /proc/$$/stat /proc/$$/auxv old
+grep -v -e ^Rss -e ^VmSwap /proc/$$/status >old/status
+sed '{}' /proc/$$/smaps >old/smaps
+mount --bind old /proc/$$
+"""
+
+
+@pytest.mark.parametrize(
+    ("setup", "refused"),
+    [
+        (OLD_PROC.format("/^Anonymous/d"), True),
+        (OLD_PROC.format("s/[0-9]* kB/0 kB/"), True),
+        (OLD_PROC.format("") + "rm old/auxv", True),
+        (OLD_PROC.format("") + "touch old/smaps_rollup", True),
+        (OLD_PROC.format(""), False),
+    ],
+    ids=["no_field", "zeros", "no_auxv", "only_rollup", "control"],
+)
+def test_without_the_memory_fields_only_max_memory_is_refused(owners, witness, setup, refused):
+    source = """
+        import proctree_native as pt
+        command = ["sh", "-c", "echo >>ran"]
+        try:
+            pt.run(command, max_memory=1 << 30)
+        except pt.ContainmentError as error:
+            print(error)
+        with pt.Scope() as scope:
+            [outcome] = scope.map([command], max_memory=1 << 30)
+            print(type(outcome.error).__name__)
+        pt.run(["true"], max_processes=10, max_cpu_time=10, check=True)
+        """
+    output = owners.run(source, wrapper=namespaces.own_mounts(setup))
+    assert ("how much memory" in output, "ContainmentError" in output) == (refused, refused)
+    assert len(witness.notes("ran")) == (0 if refused else 2)

@@ -1,8 +1,9 @@
 //! A keeper that runs one tree after another. `ECHILD` proves that it is clean between two.
 //!
-//! It leads a session, and so does each of its roots, which start with no signal ignored or blocked
-//! and with only the descriptors that they are sent. The `start` of its arguments is its intake: the
-//! socket that brings first its [`Mailbox`] and then each command. It ends when that is closed.
+//! It leads a session, and so does each of its roots that has no terminal. They start with no signal
+//! ignored or blocked and with only the descriptors that they are sent. The `start` of its arguments
+//! is its intake: the socket that brings first its [`Mailbox`] and then each command. It ends when
+//! that is closed.
 
 #![allow(unsafe_code)]
 
@@ -13,7 +14,7 @@ use core::convert::Infallible;
 use core::ffi::CStr;
 
 use proctree_core::{Failure, Name, Stage, Supervisor, Usage};
-use rustix::fd::{AsRawFd, RawFd};
+use rustix::fd::{AsRawFd, IntoRawFd, RawFd};
 use rustix::io::Errno;
 
 use self::root::PendingRoot;
@@ -26,6 +27,7 @@ use crate::os::{
 };
 use crate::root::{at, fail};
 use crate::serve::{self, Channel};
+use crate::terminal;
 
 /// The argument that makes the keeper's program reusable. Its arguments follow, whose `root`,
 /// `announce` and `policy` are not used.
@@ -63,7 +65,7 @@ fn try_run(args: &KeeperArgs) -> Result<Infallible, Failure> {
     serve::detach(args);
     let mut received = Vec::new();
     let (mailbox, stack) = set_up(args, &mut received).map_err(at(Stage::Keeper))?;
-    let mut events = Events::new(args.owner);
+    let mut events = Events::new(args);
     let mut channel = Channel::new(args.channel);
     let mut pointers = Vec::new();
     let score = procfs::open(os::pid(), &[b"oom_score_adj"]).ok();
@@ -83,15 +85,20 @@ fn try_run(args: &KeeperArgs) -> Result<Infallible, Failure> {
             &mut pointers,
         );
         let start = start.map_err(at(Stage::Setup))?;
+        // The directory comes first, and then standard input.
+        let input = received.get(1).map(AsRawFd::as_raw_fd);
+        let terminal = terminal::take(&command.settings, input).map_err(at(Stage::Setup))?;
         // SAFETY: `serve` below returns only once the tree is empty, and until then nothing changes
         // what `start` borrows or uses the stack. The root has its own copies of the descriptors.
         let root = unsafe { start.create(stack) }.map_err(at(Stage::Setup))?;
         drop(report);
+        let terminal = terminal.map(|_| received.swap_remove(1).into_raw_fd());
         received.clear();
 
         let args = KeeperArgs {
             root,
             start: news.as_raw_fd(),
+            terminal,
             announce: command.announce,
             policy: command.policy,
             ..*args

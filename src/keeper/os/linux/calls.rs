@@ -446,19 +446,22 @@ pub(super) fn signal_fd(signals: Mask) -> Result<OwnedFd> {
     Ok(unsafe { OwnedFd::from_raw_fd(fd as RawFd) })
 }
 
-/// Takes one of `signals` that is pending, without waiting.
-pub(crate) fn take_signal(signals: Mask) -> Option<i32> {
-    let no_time = [0i64; 2];
+/// Takes one of `signals` that is pending, without waiting. Gives its number and its sender, which is
+/// 0 for the kernel.
+pub(crate) fn take_signal(signals: Mask) -> Option<(i32, Pid)> {
+    // In a siginfo_t the sender is the fifth 32-bit word.
+    let (no_time, mut info) = ([0i64; 2], [0i32; 32]);
     let given = [
         &raw const signals.0 as usize,
-        0,
+        info.as_mut_ptr() as usize,
         no_time.as_ptr() as usize,
         8,
     ];
-    // SAFETY: the call reads a live 8-byte set and a live timespec, and writes nothing.
+    // SAFETY: the call reads a live 8-byte set and a live timespec, and writes one siginfo_t, of
+    // 128 bytes.
     unsafe { syscall(k::__NR_rt_sigtimedwait, given) }
         .ok()
-        .map(|signal| signal as i32)
+        .map(|signal| (signal as i32, info[4]))
 }
 
 /// Sleeps until [`wake`], or for a short while, unless `word` has changed from `value`.

@@ -10,11 +10,18 @@ use rustix::fd::{AsFd, OwnedFd};
 use rustix::io::Errno;
 use rustix::process::{self, PidfdFlags, Signal};
 
-use super::calls::{signal_fd, take_signal};
+use super::calls::{kill, kill_pidfd, signal_fd, take_signal};
 use super::{Mask, RELAY};
+use crate::args::KeeperArgs;
 use crate::os::{WaitFor, Woken};
 
-const WANTED: Mask = Mask(1 << (Signal::CHILD.as_raw() - 1) | 1 << (RELAY - 1));
+const fn bit(signal: Signal) -> u64 {
+    1 << (signal.as_raw() - 1)
+}
+
+/// SIGHUP comes when the root's terminal is closed.
+const WANTED: Mask = Mask(bit(Signal::CHILD) | bit(Signal::HUP) | 1 << (RELAY - 1));
+const FORWARDED: Mask = Mask(bit(Signal::USR1) | bit(Signal::USR2));
 
 /// How often to look where the system refuses to tell us.
 const BLIND: Duration = Duration::from_millis(20);
@@ -22,29 +29,36 @@ const BLIND: Duration = Duration::from_millis(20);
 /// The pidfd of a tracked member whose exit is to wake the keeper.
 pub(super) type Watched = Rc<RefCell<Option<OwnedFd>>>;
 
+fn pending(signals: Mask) -> impl Iterator<Item = (i32, Pid)> {
+    core::iter::from_fn(move || take_signal(signals))
+}
+
 /// The sources of a keeper's events.
 pub struct Events {
     owner: Pid,
     owner_fd: Option<OwnedFd>,
     signals: Option<OwnedFd>,
+    forwards: bool,
     pub(super) member: Option<Watched>,
 }
 
 impl Events {
-    /// Watches `owner`, which is our parent unless it is already dead.
-    pub(crate) fn new(owner: Pid) -> Self {
+    /// Watches the owner, which is our parent unless it is already dead.
+    pub(crate) fn new(args: &KeeperArgs) -> Self {
         // A parent in an outer pid namespace has no id here. Then only the channel tells.
-        let owner = if super::parent() == 0 { 0 } else { owner };
+        let owner = if super::parent() == 0 { 0 } else { args.owner };
         let open = |pid| process::pidfd_open(pid, PidfdFlags::empty()).ok();
         let owner_fd = process::Pid::from_raw(owner).and_then(open);
         // This fires when any parent thread exits, so it is only a reason to look. With a pidfd
         // to wake us, it can serve to resume a keeper that somebody has suspended.
         let signal = owner_fd.as_ref().map_or(Signal::CHILD, |_| Signal::CONT);
         let _ = process::set_parent_process_death_signal(Some(signal));
+        let forwarded = if args.forwards { FORWARDED.0 } else { 0 };
         Self {
             owner,
             owner_fd,
-            signals: signal_fd(WANTED).ok(),
+            signals: signal_fd(Mask(WANTED.0 | forwarded)).ok(),
+            forwards: args.forwards,
             member: None,
         }
     }
@@ -53,6 +67,22 @@ impl Events {
     pub(crate) fn owner_is_dead(&self) -> bool {
         let parent = super::parent();
         parent != self.owner && parent != 0
+    }
+
+    /// Passes on the SIGUSR1 and SIGUSR2 that `child` has sent, and drops those of other senders.
+    /// This follows every wait, which would otherwise end at once again.
+    pub(crate) fn forward(&self, child: Option<Pid>) {
+        for (signal, sender) in pending(FORWARDED).take(if self.forwards { 2 } else { 0 }) {
+            if Some(sender) == child && !self.owner_is_dead() {
+                let by_pidfd = |fd| kill_pidfd(fd, signal, false);
+                // Where a sandbox refuses pidfds, the check above is all that there can be.
+                if let None | Some(Err(Errno::NOSYS | Errno::PERM)) =
+                    self.owner_fd.as_ref().map(by_pidfd)
+                {
+                    let _ = kill(self.owner, signal);
+                }
+            }
+        }
     }
 
     /// Waits for `watch`, a child's exit, the owner's death or a relay.
@@ -99,7 +129,9 @@ impl Events {
         };
         if signals || blind || self.signals.is_none() {
             // Each kind once: exits can come as fast as they are taken.
-            woken.relay = [(); 2].map(|()| take_signal(WANTED)).contains(&Some(RELAY));
+            pending(WANTED)
+                .take(3)
+                .for_each(|(signal, _)| woken.relay |= signal == RELAY);
         }
         woken
     }

@@ -2,13 +2,14 @@
 //! proc_pid_smaps(5).
 
 use alloc::vec::Vec;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use core::time::Duration;
 
 use proctree_core::{Gauge, Name, Pid, ProcessInfo, Resident, Weight};
 use rustix::fs::{Access, OFlags};
 use rustix::io::{Errno, Result, retry_on_intr};
 
-use super::lineage::{AnonymousMemory, anonymous_memory};
+use super::lineage::{AnonymousMemory, anonymous_memory, is_measurable};
 use super::procfs;
 
 /// The most keepers that stand in a row: a shield, and the keeper behind it.
@@ -20,15 +21,30 @@ pub fn cannot_measure(memory: bool) -> Option<&'static str> {
         Some("/proc is not mounted, or is that of another pid namespace")
     } else if memory && rustix::fs::access(c"/proc/self/smaps", Access::EXISTS).is_err() {
         Some("this kernel does not say what a process's pages are: /proc has no smaps")
+    } else if memory && !has_memory_fields() {
+        Some("this kernel's /proc does not say how much memory a process has, as in WSL 1")
     } else {
         None
     }
 }
 
+/// Whether one of the two ways to measure a process finds memory in this one. A yes is remembered.
+fn has_memory_fields() -> bool {
+    static FOUND: AtomicBool = AtomicBool::new(false);
+    let own = super::pid();
+    let found =
+        FOUND.load(Relaxed) || Counts::of(own).is_some() || !is_modern() && is_measurable(own);
+    FOUND.store(found, Relaxed);
+    found
+}
+
+fn is_modern() -> bool {
+    rustix::fs::access(c"/proc/self/smaps_rollup", Access::EXISTS).is_ok()
+}
+
 /// What can be known of a process that has no [`Counts`]. Since Linux 4.14, it has exited.
 fn without_counts(pid: Pid) -> Option<AnonymousMemory> {
-    let is_modern = rustix::fs::access(c"/proc/self/smaps_rollup", Access::EXISTS).is_ok();
-    if is_modern {
+    if is_modern() {
         None
     } else {
         anonymous_memory(pid)
@@ -97,8 +113,15 @@ impl Counts {
             };
             let Resident { private, shared } = self.resident;
             let alone = private.min(size("Anonymous")? + size("Swap")?);
+            let proportional = (private + shared).min(resident + size("SwapPss")?);
+            // Pages given back with MADV_FREE stay in every figure until the kernel wants them. This
+            // line counts in full those that forks share. But they are clean, which bounds our share
+            // (`smaps_account` in fs/proc/task_mmu.c). `Pss_Dirty` came with Linux 6.0.
+            let freed = size("LazyFree").unwrap_or(0);
+            let clean = size("Pss")?.saturating_sub(size("Pss_Dirty").unwrap_or(0));
+            let alone = alone.saturating_sub(freed);
             Some(Weight {
-                proportional: (private + shared).min(resident + size("SwapPss")?),
+                proportional: proportional.saturating_sub(freed.min(clean)),
                 own: if forked { 0 } else { alone },
                 alone,
                 lineage: 0,

@@ -6,6 +6,7 @@
 use alloc::vec::Vec;
 
 use proctree_core::Pid;
+use rustix::io::Errno;
 
 use super::gauge::{KEEPERS_IN_A_ROW, parse_size, with_file};
 use super::procfs;
@@ -32,14 +33,25 @@ fn owners() -> Vec<Option<u64>> {
     ancestors.take(KEEPERS_IN_A_ROW).map(lineage).collect()
 }
 
+/// Whether the files of a living process hold what [`anonymous_memory`] needs.
+pub(super) fn is_measurable(pid: Pid) -> bool {
+    // A process that is not dumpable may not read even its own vector.
+    with_file(pid, b"auxv", |_| ()) != Err(Errno::NOENT)
+        && with_file(pid, b"smaps", |text| sizes(text).any(|size| size > 0)) == Ok(true)
+}
+
+/// The anonymous memory of each mapping in `smaps`.
+fn sizes(smaps: &[u8]) -> impl Iterator<Item = u64> {
+    let lines = smaps.split(|&byte| byte == b'\n');
+    lines.filter_map(|line| parse_size(line, "Anonymous"))
+}
+
 /// Nothing for a process that is gone, or that still has the owner's memory or a copy of it.
 pub(super) fn anonymous_memory(pid: Pid) -> Option<AnonymousMemory> {
     // In this order, an exec between the two reads cannot make old pages count as new ones.
     let lineage = lineage(pid).filter(|&it| !owners().contains(&Some(it)))?;
     let anonymous = with_file(pid, b"smaps", |text| {
-        let lines = text.split(|&byte| byte == b'\n');
-        let sizes = lines.filter_map(|line| parse_size(line, "Anonymous"));
-        sizes.map(|size| size.saturating_sub(CHUNK)).sum()
+        sizes(text).map(|size| size.saturating_sub(CHUNK)).sum()
     });
     Some(AnonymousMemory {
         lineage,

@@ -31,6 +31,8 @@ use alloc::vec::Vec;
 use proctree_core::{Members, Pid, ProcessInfo};
 use rustix::io::{Errno, Result};
 
+use crate::args::KeeperArgs;
+
 /// The row of every process.
 pub fn table() -> Result<Vec<ProcessInfo>> {
     if !procfs::is_usable() {
@@ -68,9 +70,9 @@ pub(crate) fn born_by(_root: Pid) -> u64 {
     birth_now()
 }
 
-/// The members below `root`, for a keeper that adopts no orphans, and the sources of its events.
-pub(crate) fn track(owner: Pid, root: Pid) -> (impl Members, Events) {
-    let mut events = Events::new(owner);
+/// The members below the root, for a keeper that adopts no orphans, and the sources of its events.
+pub(crate) fn track(args: &KeeperArgs) -> (impl Members, Events) {
+    let mut events = Events::new(args);
     let watched = events.member.insert(Default::default()).clone();
-    (tracking::track(owner, root, watched), events)
+    (tracking::track(args.owner, args.root, watched), events)
 }

@@ -120,6 +120,9 @@ impl Events {
         super::parent() != self.owner
     }
 
+    /// A kqueue does not tell who sent a signal, so none is passed on.
+    pub(crate) fn forward(&self, _child: Option<Pid>) {}
+
     /// Waits for `watch`, a member's fork or exit, the owner's death or a relay.
     pub(crate) fn wait(&mut self, watch: &WaitFor) -> Woken {
         let mut woken = Woken::default();

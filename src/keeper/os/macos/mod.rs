@@ -62,8 +62,9 @@ pub fn kill_children(root: Pid) {
     }
 }
 
-/// The members below `root`, and the sources of the keeper's events.
-pub(crate) fn track(owner: Pid, root: Pid) -> (impl Members, Events) {
+/// The members below the root, and the sources of the keeper's events.
+pub(crate) fn track(args: &crate::args::KeeperArgs) -> (impl Members, Events) {
+    let (owner, root) = (args.owner, args.root);
     let events = Events::new(owner, root);
     (tracking::track(owner, root, events.queue()), events)
 }

@@ -127,6 +127,8 @@ pub fn keeper_arguments(mut input: Input) {
         root: input.pid(),
         channel,
         start: input.pid() % channel,
+        terminal: input.flag().then(|| input.pid()),
+        forwards: input.flag(),
         announce: input.flag(),
         adopts: input.flag(),
         policy: Policy {
