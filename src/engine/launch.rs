@@ -102,6 +102,7 @@ impl Launch {
             containment: self.options.containment,
             attended: self.attended,
             announce,
+            forwards_signals: self.options.forwards_signals,
         };
         let command =
             (self.options.warns_of_leftovers).then(|| Os::describe(&self.command, SHOWN + 1));
