@@ -189,6 +189,8 @@ class Tree(Stoppable):
     def ended_by(self) -> str: ...
     def poll(self) -> int | None:
         """Take in the news, and give `returncode` if it has `exited`."""
+    def root_exit(self) -> tuple[int | None, float, float, int, list[int]]:
+        """The root's raw wait status, and then the fields of the core's `Rusage`."""
     def terminate(self) -> None:
         """This and the next two keep the GIL, and return once the signal is sent, or raise."""
     def kill(self) -> None: ...

@@ -56,6 +56,14 @@ pub fn usage(time: proctree_core::Usage, footprint: Footprint) -> Usage {
     )
 }
 
+/// The raw wait status, the two times, the largest size and the counts.
+pub type RootExit = (Option<i32>, f64, f64, u64, [u64; 6]);
+
+pub fn root_exit(status: Option<i32>, rusage: proctree_core::Rusage) -> RootExit {
+    let [user, system] = [rusage.user, rusage.system].map(|it| it.as_secs_f64());
+    (status, user, system, rusage.max_rss, rusage.counts)
+}
+
 /// The class name and the text of each.
 pub fn warnings(warnings: Vec<Warning>) -> Vec<(&'static str, String)> {
     let named = |warning| match warning {

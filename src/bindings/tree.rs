@@ -248,6 +248,10 @@ impl Tree {
         }
     }
 
+    fn root_exit(&self) -> PyResult<report::RootExit> {
+        self.read(|status| report::root_exit(status.exit, status.rusage))
+    }
+
     fn terminate(&self, py: Python) -> PyResult<()> {
         self.send(py, Signalling::Terminate)
     }

@@ -53,6 +53,20 @@ pub struct Reaped {
     pub empty: bool,
 }
 
+/// What `wait4` tells of one process and of those that it waited for. A figure that the system
+/// does not give is zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rusage {
+    /// Time spent in user code.
+    pub user: Duration,
+    /// Time spent in the kernel.
+    pub system: Duration,
+    /// In bytes. As for any child, it may be the size of the process that made this one.
+    pub max_rss: u64,
+    /// Minor and major faults, blocks in and out, and voluntary and forced context switches.
+    pub counts: [u64; 6],
+}
+
 /// Processor time, and for a whole tree the time that its root took.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
@@ -96,6 +110,11 @@ pub trait Members {
 
     /// Signals a member from the latest listing.
     fn signal(&mut self, member: &Member, signal: Signal) -> Delivery;
+
+    /// The root's own figures, once [`reap`](Self::reap) has given its status.
+    fn root_rusage(&self) -> Option<Rusage> {
+        None
+    }
 
     /// Signals the root.
     fn signal_root(&mut self, signal: Signal) -> Delivery;

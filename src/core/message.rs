@@ -1,6 +1,6 @@
 //! What an owner and a tree's supervisor say to each other.
 
-use crate::{Name, Pid, Stop, Usage};
+use crate::{Name, Pid, Rusage, Stop, Usage};
 
 /// From the owner. Each order gets one [`Notice::Done`], in order, unless the tree ends first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +30,8 @@ pub enum Notice {
     Started(Pid),
     /// The root never ran its program.
     Failed(Failure),
+    /// The root's own figures. Its [`Notice::Exited`] comes next.
+    Rusage(Rusage),
     /// The root has exited, with this raw wait status or exit code.
     Exited(i32),
     /// The root's leftovers are kept.

@@ -145,6 +145,9 @@ impl<M: Members> Supervisor<M> {
         let mut now = self.members.now();
         if let Some(status) = reaped.root {
             self.root_exited_at = Some(now);
+            if let Some(rusage) = self.members.root_rusage() {
+                out(Notice::Rusage(rusage));
+            }
             out(Notice::Exited(status));
         }
         if reaped.empty {

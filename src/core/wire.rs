@@ -6,7 +6,7 @@
 use core::time::Duration;
 
 use crate::{Cause, Ending, Failure, Fate, Leftovers, Name, Notice, Order, Policy, Stage};
-use crate::{Footprint, Limits, Stop, Usage};
+use crate::{Footprint, Limits, Rusage, Stop, Usage};
 
 const NUMBERS: usize = 40;
 
@@ -165,6 +165,19 @@ impl Notice {
                 signed(size.peak_memory),
                 signed(size.max_rss),
             ],
+            Self::Rusage(it) => {
+                // The counts take the place of the name.
+                for (slot, count) in name.0.as_chunks_mut().0.iter_mut().zip(it.counts) {
+                    *slot = count.to_le_bytes();
+                }
+                [
+                    20,
+                    nanos(it.user),
+                    nanos(it.system),
+                    signed(Some(it.max_rss)),
+                    0,
+                ]
+            }
         };
         pack(numbers, name)
     }
@@ -205,6 +218,12 @@ impl Notice {
                 processes: count(processes)?,
                 peak_memory: count(peak),
                 max_rss: count(max_rss),
+            }),
+            [20, user, system, max_rss, _] => Self::Rusage(Rusage {
+                user: time(user)?,
+                system: time(system)?,
+                max_rss: count(max_rss)?,
+                counts: core::array::from_fn(|at| u64::from_le_bytes(name.0.as_chunks().0[at])),
             }),
             _ => return None,
         })

@@ -7,7 +7,7 @@ use core::time::Duration;
 use super::set::Set;
 use super::tracker::Tracker;
 use super::{ExitNotice, Host, Id, Origin, Sighting, Tag};
-use crate::{Delivery, Gauge, Member, Members, Pid, Reach, Reaped, Signal, Usage};
+use crate::{Delivery, Gauge, Member, Members, Pid, Reach, Reaped, Rusage, Signal, Usage};
 
 /// Bounds the rounds of one freeze, since a member of another user goes on forking.
 const FREEZES: usize = 16;
@@ -44,6 +44,7 @@ pub struct Tracked<H> {
     usage: Usage,
     /// The root's figure, once the tree is empty.
     max_rss: Option<u64>,
+    root_rusage: Option<Rusage>,
     /// A member may have outlived its parent, and then its figure goes to a stranger.
     had_orphans: bool,
 }
@@ -66,6 +67,7 @@ impl<H: Host> Tracked<H> {
             pause: None,
             usage: Usage::default(),
             max_rss: None,
+            root_rusage: None,
             had_orphans: false,
         }
     }
@@ -154,10 +156,11 @@ impl<H: Host> Members for Tracked<H> {
             self.look(self.host.now() < self.looked_at + RECENT);
         }
         if !self.root_exited
-            && let Some((status, usage)) = self.host.root_exit()
+            && let Some((status, rusage)) = self.host.root_exit()
         {
             (self.root_exited, reaped.any, reaped.root) = (true, true, Some(status));
-            self.count(usage);
+            self.root_rusage = Some(rusage);
+            self.count(Usage::new(rusage.user, rusage.system));
         }
         if self.root_exited && !self.watch_one(&mut reaped) {
             self.empty = self.look_for_the_end();
@@ -228,6 +231,10 @@ impl<H: Host> Members for Tracked<H> {
         // Its exit is worth asking about soon.
         self.pause = self.pause.and(Some(FIRST_PAUSE));
         self.host.signal(&member.info, signal)
+    }
+
+    fn root_rusage(&self) -> Option<Rusage> {
+        self.root_rusage
     }
 
     fn signal_root(&mut self, signal: Signal) -> Delivery {

@@ -15,7 +15,7 @@ mod tracker;
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use crate::{Delivery, Gauge, Pid, ProcessInfo, Signal, Usage};
+use crate::{Delivery, Gauge, Pid, ProcessInfo, Rusage, Signal, Usage};
 
 pub use members::Tracked;
 
@@ -114,8 +114,8 @@ pub trait Host: Table {
     /// Signals the root, which is an unreaped child.
     fn signal_root(&mut self, signal: Signal) -> Delivery;
 
-    /// The root's raw wait status and processor time, if it has exited. It stays a zombie.
-    fn root_exit(&mut self) -> Option<(i32, Usage)>;
+    /// The root's raw wait status and figures, if it has exited. It stays a zombie.
+    fn root_exit(&mut self) -> Option<(i32, Rusage)>;
 
     /// Lets go of the root's zombie and of all watches, since the tree is empty. Returns the most
     /// that the root or any process that it waited for had resident.

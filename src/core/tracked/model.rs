@@ -4,7 +4,7 @@ use core::time::Duration;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{ExitNotice, Host, Id, Origin, Sighting, Table, Tag, Unseen};
-use crate::{Delivery, Pid, ProcessInfo, Signal, Usage};
+use crate::{Delivery, Pid, ProcessInfo, Rusage, Signal};
 
 pub const INIT: Pid = 1;
 pub const OWNER: Pid = 2;
@@ -279,7 +279,7 @@ impl Host for Machine {
         self.signal(&info, signal)
     }
 
-    fn root_exit(&mut self) -> Option<(i32, Usage)> {
+    fn root_exit(&mut self) -> Option<(i32, Rusage)> {
         self.at(ROOT).seen.info.zombie.then(Default::default)
     }
 

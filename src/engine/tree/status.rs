@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use proctree_core::{Cause, Failure, Footprint, Notice, Pid, Usage};
+use proctree_core::{Cause, Failure, Footprint, Notice, Pid, Rusage, Usage};
 use proctree_platform::Guarantees;
 
 use crate::report::Report;
@@ -61,6 +61,8 @@ pub struct Status {
     pub start: Option<Result<Pid, Failure>>,
     /// The root's raw wait status or exit code.
     pub exit: Option<i32>,
+    /// The root's own figures, once it has exited.
+    pub rusage: Rusage,
     /// Why the first stop began.
     pub cause: Option<Cause>,
     /// The latest report.
@@ -96,6 +98,7 @@ impl Status {
         Self {
             start: root.map(Ok),
             exit: None,
+            rusage: Rusage::default(),
             cause: None,
             report: None,
             usage: Usage::default(),
@@ -164,6 +167,7 @@ impl Status {
         match notice {
             Notice::Started(pid) => _ = self.start.get_or_insert(Ok(pid)),
             Notice::Failed(failure) => _ = self.start.get_or_insert(Err(failure)),
+            Notice::Rusage(rusage) => self.rusage = rusage,
             Notice::Exited(status) => _ = self.exit.get_or_insert(status),
             Notice::Kept => self.phase = Phase::Kept,
             Notice::Released => (self.phase, self.released) = (Phase::Released, true),

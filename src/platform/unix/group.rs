@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use proctree_core::wire::FRAME;
 use proctree_core::{Delivery, Member, Members, Notice, Order, ProcessInfo, Reach, Reaped, Signal};
-use proctree_core::{Supervisor, Usage};
+use proctree_core::{Rusage, Supervisor, Usage};
 use proctree_keeper::os;
 use rustix::io::Errno;
 use rustix::process::{self, WaitIdOptions};
@@ -32,6 +32,7 @@ pub(super) struct Group {
     exited: Option<Usage>,
     /// Its figure then.
     max_rss: Option<u64>,
+    root_rusage: Option<Rusage>,
     /// A member may have outlived its parent, and then its figure goes to a stranger.
     had_orphans: bool,
     reaped: bool,
@@ -51,6 +52,7 @@ impl Group {
             attended,
             exited: None,
             max_rss: None,
+            root_rusage: None,
             had_orphans: false,
             reaped: false,
             known_member: None,
@@ -85,10 +87,12 @@ impl Group {
                 status: self.root.reaped_status().unwrap_or(0),
                 usage: Usage::default(),
                 max_rss: None,
+                counts: [0; 6],
             },
             Some(result) => result.ok()??,
         };
         (self.exited, self.max_rss) = (Some(exit.usage), exit.max_rss);
+        self.root_rusage = Some(exit.rusage());
         self.pause = FIRST_PAUSE;
         Some(exit.status)
     }
@@ -184,6 +188,10 @@ impl Members for Group {
         }
         (self.pause, self.had_orphans) = (FIRST_PAUSE, true);
         os::signal_process(info, signal, |now| now.group == info.group)
+    }
+
+    fn root_rusage(&self) -> Option<Rusage> {
+        self.root_rusage
     }
 
     fn signal_root(&mut self, signal: Signal) -> Delivery {

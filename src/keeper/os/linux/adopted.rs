@@ -6,7 +6,9 @@
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use proctree_core::{Delivery, Member, Members, Pid, ProcessInfo, Reach, Reaped, Signal, Usage};
+use proctree_core::{
+    Delivery, Member, Members, Pid, ProcessInfo, Reach, Reaped, Rusage, Signal, Usage,
+};
 use proctree_core::{Gauge, descendants_with_zombies};
 use rustix::io::{Errno, Result};
 
@@ -39,6 +41,7 @@ pub(crate) struct Adopted {
     reaped_time: Usage,
     /// The largest figure of the members that we have reaped.
     max_rss: Option<u64>,
+    root_rusage: Option<Rusage>,
     /// It has the root's id until the root is reaped.
     gauge: ProcessGauge,
     source: Option<Listing>,
@@ -61,6 +64,7 @@ impl Adopted {
             earlier,
             reaped_time: earlier,
             max_rss: None,
+            root_rusage: None,
             gauge: ProcessGauge { root: Some(root) },
             source: None,
             listed: Vec::new(),
@@ -160,6 +164,7 @@ impl Members for Adopted {
                     self.max_rss = self.max_rss.max(exit.max_rss);
                     if self.gauge.root.take_if(|root| *root == pid).is_some() {
                         reaped.root = Some(exit.status);
+                        self.root_rusage = Some(exit.rusage());
                     }
                 }
                 result => {
@@ -213,6 +218,10 @@ impl Members for Adopted {
         signal_process(info, signal, |now| {
             now.parent == self.keeper || self.listed.binary_search(&now.parent).is_ok()
         })
+    }
+
+    fn root_rusage(&self) -> Option<Rusage> {
+        self.root_rusage
     }
 
     fn signal_root(&mut self, signal: Signal) -> Delivery {

@@ -572,6 +572,10 @@ fn exit_of(status: i32, usage: &Rusage) -> Exit {
         status,
         usage: usage_of(usage),
         max_rss: max_rss_of(usage),
+        // Linux leaves the other counters at zero.
+        counts: [
+            usage[8], usage[9], usage[11], usage[12], usage[16], usage[17],
+        ],
     }
 }
 

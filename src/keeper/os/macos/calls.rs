@@ -319,5 +319,6 @@ pub fn peek_exit(pid: Pid) -> Result<Option<Exit>> {
         status,
         usage: libproc::usage(pid),
         max_rss: None,
+        counts: [0; 6],
     }))
 }

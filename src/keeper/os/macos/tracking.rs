@@ -7,7 +7,7 @@ use core::time::Duration;
 use proctree_core::tracked::{
     ExitNotice, Host, Id, Origin, Sighting, Table, Tag, Tracked, Unseen, tag,
 };
-use proctree_core::{Delivery, Gauge, Pid, ProcessInfo, Signal, Usage};
+use proctree_core::{Delivery, Gauge, Pid, ProcessInfo, Rusage, Signal, Usage};
 use rustix::io::Errno;
 
 use super::events::Queue;
@@ -123,9 +123,9 @@ impl Host for Darwin {
         deliver(signal, false, |number| kill(self.origin.root, number))
     }
 
-    fn root_exit(&mut self) -> Option<(i32, Usage)> {
+    fn root_exit(&mut self) -> Option<(i32, Rusage)> {
         let exit = peek_exit(self.origin.root).ok()??;
-        Some((exit.status, exit.usage))
+        Some((exit.status, exit.rusage()))
     }
 
     fn gauge(&self) -> Option<&dyn Gauge> {

@@ -11,7 +11,7 @@ use std::ffi::CString;
 use proctree_core::tracked::{Tag, tag};
 use proctree_core::wire::{FRAME, Frame, Framer};
 use proctree_core::{Cause, Ending, Failure, Fate, Leftovers, Name, Notice, Order, Policy};
-use proctree_core::{Footprint, Limits, Stage, Stop, Token, Usage};
+use proctree_core::{Footprint, Limits, Rusage, Stage, Stop, Token, Usage};
 use proctree_keeper::args::KeeperArgs;
 use proctree_keeper::root::Strings;
 use proctree_keeper::switch_user::Identity;
@@ -72,10 +72,17 @@ pub fn notices(mut input: Input) {
         peak_memory: count(&mut input),
         max_rss: count(&mut input),
     };
+    let rusage = Rusage {
+        user,
+        system,
+        max_rss: input.number() >> 1,
+        counts: core::array::from_fn(|_| input.number()),
+    };
     let fate = input.pick(&[Terminated, Killed, Refused(code), Undying]);
     let notice = input.pick(&[
         Notice::Started(pid),
         Notice::Failed(Failure { stage, code }),
+        Notice::Rusage(rusage),
         Notice::Exited(code),
         Notice::Kept,
         Notice::Released,
