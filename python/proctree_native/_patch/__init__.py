@@ -4,6 +4,7 @@ hooks       replacing a function, and putting it back
 layers      the open patches, and which of them reach a spawn
 children    the `os` functions that answer for a root as for a child
 spawners    `subprocess.Popen` and the event loops
+workers     `multiprocessing`'s start methods that do not fork
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .._shared.owning import DEFAULTS
-from . import children, hooks, layers, spawners
+from . import children, hooks, layers, spawners, workers
 
 if TYPE_CHECKING:
     from .._scope import Scope
@@ -21,8 +22,9 @@ class patch:
     """Contain what other libraries spawn through `subprocess`, asyncio or anyio.
 
     It holds until the end of its `with` or `async with` block, in this context and those copied
-    from it, or with `everywhere` in all threads. `scope` and `options` are the keywords of `Popen`;
-    an inner patch inherits those that it does not give. Leaving the block stops nothing.
+    from it, or with `everywhere` in all threads. A `multiprocessing` worker that starts under it
+    keeps it. `scope` and `options` are the keywords of `Popen`; an inner patch inherits those that
+    it does not give. Leaving the block stops nothing.
     """
 
     def __init__(self, scope: Scope | None = None, everywhere: bool = False, **options: Any):
@@ -40,7 +42,7 @@ class patch:
         self._layer: layers.Layer | None = None
 
     def __enter__(self) -> patch:
-        spawners.find_hooks()  # It imports, which must not happen under the lock.
+        _find_hooks()  # It imports, which must not happen under the lock.
         with hooks.lock:
             if self._layer is not None:
                 raise RuntimeError("this patch is already in use. Call patch() once for each block")
@@ -63,6 +65,15 @@ class patch:
         self.__exit__()
 
 
+def _enter_in_worker(everywhere: bool, options: dict[str, Any]) -> None:
+    """As in a forked worker, the block never ends."""
+    patch(everywhere=everywhere, **options).__enter__()
+
+
+def _find_hooks() -> list[hooks.Hook]:
+    return [*spawners.find_hooks(), workers.find_hook(_enter_in_worker)]
+
+
 def _refresh() -> None:
-    hooks.switch(spawners.find_hooks(), on=layers.any_open())
+    hooks.switch(_find_hooks(), on=layers.any_open())
     children.refresh()

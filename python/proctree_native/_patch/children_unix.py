@@ -10,10 +10,11 @@ from __future__ import annotations
 
 import errno
 import os
+import resource
 import signal
 import sys
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +46,12 @@ class _Root:
         if returncode is not None and take and not forget(self.pid, self.handle):
             raise _no_child()
         return returncode
+
+    def status(self, returncode: int) -> int:
+        """The wait status for its `returncode`, which lacks the flag for a core dump."""
+        if returncode >= 0:
+            return returncode << 8
+        return self.handle.root_exit()[0] or -returncode
 
 
 _roots: dict[int, _Root] = {}
@@ -127,23 +134,46 @@ def _reaped(pid: int) -> None:
         forget(pid, root.handle)
 
 
+def _wait(original: Function, pid: int, options: int, fields: int) -> Any:
+    """`wait4`, or with two `fields`, `waitpid`."""
+    try:
+        result = original(pid, options)
+    except ChildProcessError:
+        if (root := _find(pid)) is None:
+            raise
+    else:
+        if os.WIFEXITED(result[1]) or os.WIFSIGNALED(result[1]):
+            _reaped(result[0])
+        return result
+    returncode = root.wait(options, take=True)
+    if returncode is None:
+        return (0, 0, _rusage())[:fields]
+    status = root.status(returncode)
+    return (pid, status, _rusage(*root.handle.root_exit()[1:]))[:fields]
+
+
+def _rusage(
+    user: float = 0.0, system: float = 0.0, max_rss: int = 0, counts: Sequence[int] = (0,) * 6
+) -> resource.struct_rusage:
+    size = max_rss if sys.platform == "darwin" else max_rss // 1024
+    minflt, majflt, inblock, oublock, nvcsw, nivcsw = counts
+    return resource.struct_rusage(
+        (user, system, size, 0, 0, 0, minflt, majflt, 0, inblock, oublock, 0, 0, 0, nvcsw, nivcsw)
+    )
+
+
 def _wrap_waitpid(original: Function) -> Function:
-    def waitpid(pid: int, options: int, /) -> tuple[int, int]:
-        try:
-            found, status = original(pid, options)
-        except ChildProcessError:
-            if (root := _find(pid)) is None:
-                raise
-        else:
-            if os.WIFEXITED(status) or os.WIFSIGNALED(status):
-                _reaped(found)
-            return found, status
-        returncode = root.wait(options, take=True)
-        if returncode is None:
-            return 0, 0
-        return pid, -returncode if returncode < 0 else returncode << 8
+    def waitpid(pid: int, options: int, /) -> Any:
+        return _wait(original, pid, options, fields=2)
 
     return waitpid
+
+
+def _wrap_wait4(original: Function) -> Function:
+    def wait4(pid: int, options: int) -> Any:
+        return _wait(original, pid, options, fields=3)
+
+    return wait4
 
 
 def _wrap_waitid(original: Function) -> Function:
@@ -165,6 +195,8 @@ def _wrap_waitid(original: Function) -> Function:
         if not wants_exit:  # It can no longer stop or continue.
             raise _no_child()
         how = os.CLD_KILLED if returncode < 0 else os.CLD_EXITED
+        if os.WCOREDUMP(root.status(returncode)):
+            how = os.CLD_DUMPED
         result_type = getattr(os, "waitid_result")  # noqa: B009 - not in every macOS build
         return result_type((pid, os.getuid(), int(signal.SIGCHLD), abs(returncode), how))
 
@@ -217,6 +249,7 @@ _WRAPS = {
     "getpgid": _wrap_getpgid,
     "kill": _wrap_kill,
     "killpg": _wrap_killpg,
+    "wait4": _wrap_wait4,
     "waitid": _wrap_waitid,
     "waitpid": _wrap_waitpid,
 }

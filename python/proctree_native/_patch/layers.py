@@ -15,6 +15,10 @@ class Layer:
         self.everywhere = everywhere
         self.is_open = True
 
+    def options(self) -> dict[str, Any]:
+        """What holds in another process too. A scope does not."""
+        return {name: value for name, value in self.keywords.items() if name != "scope"}
+
 
 _in_context: contextvars.ContextVar[tuple[Layer, ...]] = contextvars.ContextVar(
     "proctree_native.patch", default=()
@@ -41,10 +45,15 @@ def pop(layer: Layer) -> None:
     _in_context.set(_open_in_context())
 
 
+def reaching() -> list[Layer]:
+    """The patches that reach a spawn from here, outermost first."""
+    own = _open_in_context()
+    return [*(layer for layer in _open if layer.everywhere and layer not in own), *own]
+
+
 def keywords() -> dict[str, Any] | None:
     """Our keywords for a spawn from here, or None if no patch reaches it."""
-    own = _open_in_context()
-    layers = [*(layer for layer in _open if layer.everywhere and layer not in own), *own]
+    layers = reaching()
     if not layers:
         return None
     return {name: value for layer in layers for name, value in layer.keywords.items()}
@@ -57,7 +66,7 @@ def _open_in_context() -> tuple[Layer, ...]:
 def _drop_scopes() -> None:
     """An inherited scope refuses to spawn, and the library in a forked worker cannot know why."""
     for layer in _open:
-        layer.keywords = {name: v for name, v in layer.keywords.items() if name != "scope"}
+        layer.keywords = layer.options()
 
 
 if hasattr(os, "register_at_fork"):

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import importlib.util
+import multiprocessing.spawn
 import os
 import subprocess
 
@@ -11,7 +12,7 @@ from support import program, wait_until
 
 
 def _hookable():
-    owners = [subprocess.Popen, asyncio.BaseEventLoop, os]
+    owners = [subprocess.Popen, asyncio.BaseEventLoop, os, multiprocessing.spawn]
     if importlib.util.find_spec("uvloop"):
         owners.append(importlib.import_module("uvloop").Loop)
     return [dict(vars(owner)) for owner in owners]

@@ -3,13 +3,15 @@
 import asyncio
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import proctree_native as pt
 import pytest
-from support import PATIENCE, in_thread, is_running, program, wait_gone, wait_until
+from support import PATIENCE, in_thread, is_running, program, python, seccomp, wait_gone, wait_until
 
 pytestmark = pytest.mark.unix
 needs_waitid = pytest.mark.skipif(not hasattr(os, "waitid"), reason="needs os.waitid")
@@ -58,6 +60,90 @@ def test_waitpid_gives_the_signal(spawn):
     pid = spawn().pid
     os.kill(pid, signal.SIGUSR1)
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGUSR1
+
+
+def test_wait4_gives_the_status_once(spawn, witness):
+    pid = spawn().pid
+    assert os.wait4(pid, os.WNOHANG)[:2] == (0, 0)
+    waiter = in_thread(os.wait4, pid=pid, options=0)
+    witness.tell("root.go")
+    found, status, usage = waiter.result(PATIENCE)
+    assert (found, status) == (pid, 7 << 8)
+    assert usage.ru_utime + usage.ru_stime > 0
+    for wait in (os.wait4, os.waitpid):
+        with pytest.raises(ChildProcessError):
+            wait(pid, os.WNOHANG)
+
+
+# Its orphan does more of everything, and is no part of its figures.
+WORKER = """
+import os, resource, time
+
+def work(size, seconds):
+    block = b"x" * (size << 20)
+    while time.process_time() < seconds:
+        pass
+
+done, held = os.pipe()
+if (child := os.fork()) == 0:
+    if os.fork() == 0:
+        work(300, 1)
+    os._exit(0)
+os.waitpid(child, 0)
+os.close(held)
+os.read(done, 1)
+work(100, 0.2)
+for _ in range(50):
+    time.sleep(0.001)
+print(*resource.getrusage(resource.RUSAGE_SELF), flush=True)
+os._exit(0)
+"""
+
+
+@pytest.mark.parametrize(
+    "level", ["real child", "auto", "group", pytest.param("tracked", marks=pytest.mark.linux)]
+)
+def test_wait4_gives_the_root_s_own_usage(owners, level):
+    script = """
+        import os, subprocess, sys
+        import proctree_native as pt
+
+        level, *command = sys.argv[1:]
+        if level != "real child":
+            pt.patch(containment="group" if level == "group" else "auto").__enter__()
+        process = subprocess.Popen(command)
+        if level != "real child":
+            assert level in ("auto", process.tree.containment)
+            process.tree.wait()
+        print(*os.wait4(process.pid, 0)[2])
+    """
+    import resource
+
+    wrapper = seccomp.command(["subreaper"], []) if level == "tracked" else []
+    lines = owners.run(script, level, *python(WORKER), wrapper=wrapper).splitlines()
+    own, told = (resource.struct_rusage([*map(float, line.split())]) for line in lines)
+    assert 0.19 < told.ru_utime + told.ru_stime < own.ru_utime + own.ru_stime + 0.5
+    if sys.platform == "linux":
+        assert 100 << 10 < told.ru_maxrss < 200 << 10
+        assert own.ru_minflt <= told.ru_minflt < own.ru_minflt + 2000
+        assert 25 < own.ru_nvcsw <= told.ru_nvcsw < own.ru_nvcsw + 50
+        assert all(after >= before for before, after in zip(own[3:], told[3:], strict=True))
+
+
+@pytest.mark.linux
+def test_the_status_tells_of_a_core_dump(spawn, tmp_path):
+    import resource
+
+    if re.match("[|/@]", Path("/proc/sys/kernel/core_pattern").read_text()):
+        pytest.skip("the core would go to the machine's own store")
+    if resource.getrlimit(resource.RLIMIT_CORE)[1] != resource.RLIM_INFINITY:
+        pytest.skip("core dumps are limited")
+    pid = spawn(cwd=tmp_path).pid
+    resource.prlimit(pid, resource.RLIMIT_CORE, (64 << 20, 64 << 20))
+    os.kill(pid, signal.SIGABRT)
+    assert os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT).si_code == os.CLD_DUMPED
+    status = os.wait4(pid, 0)[1]
+    assert (os.WTERMSIG(status), os.WCOREDUMP(status)) == (signal.SIGABRT, True)
 
 
 def test_only_one_of_many_waiters_gets_the_status(spawn, witness):
