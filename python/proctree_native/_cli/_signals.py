@@ -19,6 +19,8 @@ _ENDING = _named("INT TERM HUP QUIT BREAK ALRM USR1 USR2 ABRT XCPU VTALRM PROF P
 if sys.platform == "linux":
     _ENDING += range(signal.SIGRTMIN, signal.SIGRTMAX + 1)
 _DUMPING = _named("QUIT ABRT XCPU XFSZ ILL TRAP BUS FPE SEGV SYS EMT")
+# A shell does not mention these deaths either: a user or a reader has had enough.
+ROUTINE = _named("INT PIPE")
 
 ALARM: int | None = getattr(signal, "SIGALRM", None)
 
@@ -87,6 +89,14 @@ def restore_for_command(stop_signal: int) -> None:
         # A command that was born ignoring it could not be asked to stop. An exec resets a handler.
         if signal.getsignal(stop_signal) == signal.SIG_IGN:
             signal.signal(stop_signal, lambda *_: None)
+
+
+def describe(number: int) -> str:
+    """As in "SIGSEGV (Segmentation fault)". Most real-time signals have no name."""
+    try:
+        return f"{signal.Signals(number).name} ({signal.strsignal(number)})"
+    except ValueError:
+        return f"signal {number}"
 
 
 def die_of(number: int) -> None:

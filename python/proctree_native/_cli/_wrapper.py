@@ -13,9 +13,9 @@ from .._shared.lifecycle import Lifecycle, complete
 from .._shared.owning import DEFAULTS, Unstarted
 from .._shared.report import StopReport
 from .._shared.tree import Tree
-from . import _program
+from . import _orphans, _program
 from ._environment import restore_locale
-from ._signals import ALARM, Signals, die_of, restore_for_command
+from ._signals import ALARM, ROUTINE, Signals, describe, die_of, restore_for_command
 from ._text import OWN_FAILURE, complain, listing, name_survivors, report_fields, unicode
 
 TIMED_OUT = 124
@@ -93,8 +93,9 @@ class Wrapper:
         self._popen.start(timeout)
         with self._signals.reacting(self._pass_on):
             self._popen._confirm_start()
-            with self._signals.noting_senders():
-                self._popen._tree_handle.settled.wait()
+            handle = self._popen._tree_handle
+            with _orphans.reaping(self._popen.pid, handle.poll), self._signals.noting_senders():
+                handle.settled.wait()
 
     def _pass_on(self, from_terminal: bool) -> None:
         """Make the first signal the polite one. Any further signal skips the grace."""
@@ -123,6 +124,8 @@ class Wrapper:
         if self._signals.received:
             result.ended_by = "timeout" if self._signals.received[0] == ALARM else "signal"
         result.exit_code = self._exit_code(result)
+        if result.returncode is not None and result.returncode < 0:
+            self._tell_death(-result.returncode, report)
         if report:
             self._tell(report)
             if not report.clean:
@@ -140,6 +143,14 @@ class Wrapper:
         if result.returncode is None:
             return OWN_FAILURE
         return 128 - result.returncode if result.returncode < 0 else result.returncode
+
+    def _tell_death(self, number: int, report: StopReport | None) -> None:
+        """Name the signal that the command died of, unless the caller or our own stop sent it."""
+        expected = [*ROUTINE, *self._signals.received]
+        if report and self._popen.pid in (it.pid for it in (*report.terminated, *report.killed)):
+            expected += [self._options.stop_signal, KILLED - 128]
+        if number not in expected:
+            complain(f"the command died of {describe(number)}")
 
     def _tell(self, report: StopReport) -> None:
         if report.limit:

@@ -13,6 +13,7 @@ from .._shared.errors import ContainmentWarning, SurvivorWarning
 from .._shared.owning import DEFAULTS
 from . import _options
 from ._options import add_keyword
+from ._report_file import append, open_report
 from ._text import OWN_FAILURE, complain, unicode
 from ._wrapper import Wrapper
 
@@ -59,7 +60,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         ("--max-cpu-time", "S", "max_cpu_time", seconds, "stop it after S of CPU time"),
     ):
         add_keyword(parser, flag, metavar, keyword, read, help)
-    add("--report", metavar="FILE", help="write what happened to FILE, as JSON")
+    add(
+        "--report", metavar="FILE", help="write what happened to FILE (-: standard output), as JSON"
+    )
     add("command", nargs=argparse.REMAINDER, action=_Command, help="the command and its arguments")
 
 
@@ -72,15 +75,15 @@ def main(arguments: argparse.Namespace) -> int:
         with contextlib.ExitStack() as stack:
             # Opened first, so that a bad path is refused before anything has run.
             if arguments.report is not None:
-                file = stack.enter_context(open(arguments.report, "w", encoding="ascii"))
+                file = stack.enter_context(open_report(arguments.report))
             began = time.monotonic()
             wrapper = Wrapper(_options.keywords(arguments), arguments.preserve_status)
             result = wrapper.run(arguments.command, arguments.timeout or None)
             if arguments.report is not None:
                 command = [unicode(word) for word in arguments.command]
                 duration = round(time.monotonic() - began, 3)
-                json.dump({"command": command, "duration": duration, **vars(result)}, file)
-                file.write("\n")
+                text = json.dumps({"command": command, "duration": duration, **vars(result)})
+                append(file, f"{text}\n".encode("ascii"))
     except OSError as error:
         complain(f"cannot write the report to '{arguments.report}': {error.strerror}")
         return OWN_FAILURE
