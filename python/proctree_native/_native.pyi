@@ -184,6 +184,9 @@ class Tree(Stoppable):
     @property
     def returncode(self) -> int | None: ...
     @property
+    def has_lost_exit(self) -> bool:
+        """The root's status went with its keeper, so `returncode` is a stand-in."""
+    @property
     def released(self) -> bool: ...
     @property
     def ended_by(self) -> str: ...

@@ -226,6 +226,11 @@ impl Tree {
     }
 
     #[getter]
+    fn has_lost_exit(&self) -> PyResult<bool> {
+        self.read(Status::has_lost_exit)
+    }
+
+    #[getter]
     fn released(&self) -> PyResult<bool> {
         self.read(|status| status.released)
     }

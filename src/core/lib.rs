@@ -22,7 +22,7 @@ pub mod wire;
 
 pub use gauge::{Gauge, Resident, Weight};
 pub use life::{Leftovers, Limits, Policy, Stop};
-pub use members::{Delivery, Members, Reach, Reaped, Signal, Usage};
+pub use members::{Delivery, Members, Reach, Reaped, Signal, UNKNOWN_STATUS, Usage};
 pub use message::{Cause, Ending, Failure, Fate, Footprint, Notice, Order, Stage};
 pub use process_info::{Member, Name, ProcessInfo, descendants, descendants_with_zombies};
 pub use supervisor::Supervisor;

@@ -42,6 +42,10 @@ pub enum Delivery {
     Refused(i32),
 }
 
+/// The wait status of a root that someone else has reaped. It reads as exit code 255, which asyncio
+/// gives in that case, and has a bit that no real wait status has.
+pub const UNKNOWN_STATUS: i32 = 1 << 30 | 255 << 8;
+
 /// What has exited since the last look.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Reaped {

@@ -136,9 +136,9 @@ impl RootSpec<'_> {
             fail(self.report, failure);
         }
         let environment = hook.environment().unwrap_or(self.environment);
-        let environment = match handshake.tag.load(Acquire) {
-            0 => environment,
-            keeper => tagged(environment, keeper)
+        let environment = match handshake.in_environment.load(Acquire) {
+            false => environment,
+            true => tagged(environment, handshake.tag.load(Acquire))
                 .unwrap_or_else(|error| fail(self.report, at(Stage::Setup)(error))),
         };
         handshake.begin_exec();

@@ -106,14 +106,14 @@ impl KeeperSpec<'_> {
             start: start.as_raw_fd(),
             ..self.args
         };
-        let Err(error) = self.execute(&args);
+        let Err(error) = self.execute(held.keeper, &args);
         // The root may be running on `held`, so this frame must outlive it.
         os::kill_children(root);
         Err(at(Stage::Keeper)(error))
     }
 
     /// Leaves the owner's group, lets the root go, and executes the keeper.
-    fn execute(&self, args: &KeeperArgs) -> Result<Infallible> {
+    fn execute(&self, keeper: Pid, args: &KeeperArgs) -> Result<Infallible> {
         // A signal to the owner's group must not take the keeper once the root can escape it.
         // Leaving the session as well keeps the keeper out of the kernel's reckoning of whether
         // that group is orphaned. But a root in a group of its own needs a parent in its
@@ -133,11 +133,12 @@ impl KeeperSpec<'_> {
         inherit(args.start)?;
 
         if !args.adopts
-            && let Some(keeper) = os::tag_root(args.root)
+            && let Some((id, in_environment)) = os::tag_root(args.root)
         {
-            self.handshake.tag.store(keeper, Release);
+            self.handshake.tag.store(id, Release);
+            self.handshake.in_environment.store(in_environment, Release);
         }
-        self.handshake.let_go(args.root);
+        self.handshake.let_go(keeper, args.root);
 
         let text = args.encode();
         let arguments = [

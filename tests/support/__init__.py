@@ -15,7 +15,7 @@ from programs._witness import program
 from .commands import FOREVER, family, python
 from .leaks import LeakCheck, keepers, open_descriptors, zombies
 from .matrix import LEAK_MATRIX, Case
-from .owners import IS_ROOT, NOBODY, Owner, Owners
+from .owners import IS_ROOT, NOBODY, PIDFD_REMEMBERS, Owner, Owners
 from .terminal import Terminal
 from .waiting import (
     PATIENCE,
@@ -35,6 +35,7 @@ __all__ = [
     "LEAK_MATRIX",
     "NOBODY",
     "PATIENCE",
+    "PIDFD_REMEMBERS",
     "Case",
     "Late",
     "LeakCheck",

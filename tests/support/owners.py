@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,11 @@ from .waiting import PATIENCE
 
 IS_ROOT = os.name != "nt" and os.geteuid() == 0
 NOBODY = 65534
+
+#: A pidfd tells the exit status of a process that someone else has reaped.
+PIDFD_REMEMBERS = sys.platform == "linux" and (
+    [int(it) for it in re.findall(r"\d+", os.uname().release)[:2]] >= [6, 15]
+)
 
 _PROGRAMS = Path(__file__).parent.parent / "programs"
 _AS_NOBODY = {"user": NOBODY, "group": NOBODY, "extra_groups": []}

@@ -114,7 +114,7 @@ class Wrapper:
             # A stop that no signal asked for follows the loss of the keeper.
             ended_by="exit" if handle.ended_by == "stop" else handle.ended_by,
             pid=self._popen.pid,
-            returncode=handle.poll(),
+            returncode=None if handle.has_lost_exit else handle.poll(),
             containment=tree.containment,
             stop=report_fields(report) if report else None,
             limit=report.limit if report else None,

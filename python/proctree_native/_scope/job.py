@@ -122,13 +122,14 @@ class BaseJob:
 
     @property
     def returncode(self) -> int | None:
-        """The root's exit code, or `None` while it runs."""
-        return self._handle.poll()
+        """The root's exit code, or `None` while it runs, or if that went with its keeper."""
+        code = self._handle.poll()
+        return None if code is None or self._handle.has_lost_exit else code
 
     def __repr__(self) -> str:
         state = "inherited"
         if not self._handle.inherited:
-            state = "running" if (code := self.returncode) is None else f"returncode={code}"
+            state = "running" if self._handle.poll() is None else f"returncode={self.returncode}"
         args = repr(self.args)
         args = args if len(args) <= 80 else f"{args[:77]}..."
         return f"<{type(self).__name__} pid={self.pid} {state} args={args}>"

@@ -35,7 +35,7 @@ class Outcome(Frozen):
     )
     _ADDED = (None, None, None, None)
     returncode: int | None
-    """The root's. It is `None` only if the root survived a stop, or never ran."""
+    """The root's. It is `None` if it survived a stop, never ran, or was lost with its keeper."""
     stdout: str
     stderr: str
     ended_by: Literal["exit", "timeout", "idle", "stop", "memory", "processes", "cpu_time", "error"]

@@ -19,14 +19,18 @@ const RECENT: Duration = Duration::from_millis(100);
 const FIRST_PAUSE: Duration = Duration::from_micros(500);
 const LAST_PAUSE: Duration = Duration::from_millis(100);
 
+/// How often to ask about a root that has lost its keeper, since it is not our child.
+const ROOT_PAUSE: Duration = Duration::from_millis(5);
+
 /// How long a doubt may put off the end. A process hides its tag while it executes or exits.
 const BENEFIT_OF_DOUBT: Duration = Duration::from_millis(250);
 
-/// The members of a tree whose keeper adopts no orphans.
+/// The members of a tree whose keeper adopts no orphans, or is dead.
 pub struct Tracked<H> {
     host: H,
     tracker: Tracker,
     root: Pid,
+    keeper_is_lost: bool,
     root_exited: bool,
     empty: bool,
     /// The members of the last look, oldest first, less some that have exited since.
@@ -55,6 +59,7 @@ impl<H: Host> Tracked<H> {
             host,
             tracker: Tracker::new(origin),
             root: origin.root,
+            keeper_is_lost: origin.lost_root.is_some(),
             root_exited: false,
             empty: false,
             living: Vec::new(),
@@ -252,12 +257,17 @@ impl<H: Host> Members for Tracked<H> {
         }
     }
 
+    fn times_root(&self) -> bool {
+        !self.keeper_is_lost
+    }
+
     fn gauge(&self) -> Option<&dyn Gauge> {
         self.host.gauge()
     }
 
     fn may_have_lost(&mut self) -> bool {
-        !self.tracker.is_surely_empty() || self.host.hides_processes()
+        // A member may have dropped its tag and lost its parent while the keeper still adopted it.
+        self.keeper_is_lost || !self.tracker.is_surely_empty() || self.host.hides_processes()
     }
 
     fn look_again_in(&self) -> Option<Duration> {
@@ -265,6 +275,7 @@ impl<H: Host> Members for Tracked<H> {
         match self.pause {
             _ if self.behind => Some(FIRST_PAUSE),
             None if unwatched => Some(FIRST_PAUSE),
+            None if self.keeper_is_lost => Some(ROOT_PAUSE),
             pause => pause,
         }
     }

@@ -31,6 +31,8 @@ pub struct Origin {
     pub floor: Id,
     /// The keeper's child. It is left unreaped to the end, so that its pid stays its own.
     pub root: Pid,
+    /// The greatest id that the root can have, if the keeper is dead and no longer holds its pid.
+    pub lost_root: Option<Id>,
     /// The owner's session, or 0 if it is unknown.
     pub home: Pid,
 }

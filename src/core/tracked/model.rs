@@ -92,6 +92,7 @@ impl Machine {
                 keeper: Some(keeper),
                 floor: keeper,
                 root: ROOT,
+                lost_root: None,
                 home: OWNER,
             },
         )

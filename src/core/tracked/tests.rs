@@ -38,6 +38,18 @@ fn a_member_that_was_seen_once_stays_one() {
 }
 
 #[test]
+fn without_a_keeper_the_roots_pid_may_be_a_strangers() {
+    let (mut machine, mut origin) = Machine::new(Kernel::FirmTag, 0);
+    origin.lost_root = Some(machine.at(ROOT).seen.id);
+    assert_eq!(look(&mut Tracker::new(origin), &mut machine), [ROOT]);
+    let ours = daemon(&mut machine, ROOT);
+    machine.all.remove(&ROOT);
+    machine.last_pid = ROOT - 1;
+    assert_eq!(machine.fork(OWNER), ROOT);
+    assert_eq!(look(&mut Tracker::new(origin), &mut machine), [ours]);
+}
+
+#[test]
 fn the_tag_leads_to_a_daemon_and_not_to_a_sibling_trees() {
     let (mut machine, mut tracker) = start(Kernel::LooseTag);
     let (_, sibling) = machine.spawn_tree(OWNER);

@@ -125,11 +125,8 @@ impl Tracker {
         let listing = table.pids();
         let mut whole = listing.is_some();
         let mut pids = listing.unwrap_or_default();
-        pids.extend(
-            self.members()
-                .map(|member| member.info.pid)
-                .chain([self.origin.root]),
-        );
+        pids.extend(self.members().map(|member| member.info.pid));
+        pids.extend(self.origin.lost_root.is_none().then_some(self.origin.root));
         pids.sort_unstable();
         pids.dedup();
 
@@ -245,15 +242,14 @@ impl Tracker {
         } = *process;
         if Some(id) == self.origin.keeper {
             return Some(Keeper);
+        } else if info.pid == self.origin.root && self.origin.lost_root.is_none_or(|it| id <= it) {
+            return Some(Member);
         } else if id < self.origin.floor {
             return Some(Stranger);
         }
         // Nothing can join a session, so all who are in one descend from the process that made it.
         let mut lineage = creator.into_iter().flatten().chain([id]);
-        if info.pid == self.origin.root
-            || self.made.contains(info.session)
-            || lineage.any(|id| self.is_ours(id))
-        {
+        if self.made.contains(info.session) || lineage.any(|id| self.is_ours(id)) {
             return Some(Member);
         }
         match find(&self.seen, info.parent).filter(|it| !process.orphan && it.process.id < id) {
@@ -287,13 +283,15 @@ impl Tracker {
     }
 
     /// A stranger can join a group, as a sibling tree does with `process_group=`. So a group
-    /// counts only for an orphan, and only while no stranger is known to be in it.
+    /// counts only for an orphan, and only while no stranger is known to be in it. Where
+    /// keepers are being killed, that sibling's root may be an orphan too.
     fn by_group(&self, Sighting { info, orphan, .. }: &Sighting) -> Option<Verdict> {
         let shared = || {
             self.judged(Some(Stranger))
                 .any(|other| other.info.group == info.group)
         };
-        (*orphan && self.made.contains(info.group) && !shared()).then_some(Member)
+        let counts = *orphan && self.origin.lost_root.is_none();
+        (counts && self.made.contains(info.group) && !shared()).then_some(Member)
     }
 
     /// The verdict on whatever descends from the process with this id.

@@ -19,7 +19,8 @@ use crate::waiting::Subject;
 pub struct JobResult {
     /// The root's id, or why it never ran its program.
     pub start: Option<Result<Pid, Failure>>,
-    /// The root's exit code, unless it has survived or never ran.
+    /// The root's exit code, unless it has survived or never ran. One that went with the keeper is
+    /// nothing for a scope, and 255 for the standard library's shapes.
     pub returncode: Option<i64>,
     /// Standard output and error, or why they are lost.
     pub output: io::Result<Arc<[Excerpt; 2]>>,
@@ -193,12 +194,14 @@ impl Job {
         let output = output(machine);
         let ending = machine.ending.unwrap_or_default();
         let left_running = machine.left_running.clone().unwrap_or_default();
+        let is_scoped = machine.role.is_scoped();
         drop(state);
+        let is_known = |_: &i64| !(is_scoped && self.tree.read(|it| it.has_lost_exit()));
         let mut warnings = self.tree.warnings();
         warnings.extend(self.output_warnings());
         JobResult {
             start,
-            returncode: self.tree.collect(),
+            returncode: self.tree.collect().filter(is_known),
             output,
             ending,
             left_running,

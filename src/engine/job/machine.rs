@@ -148,7 +148,7 @@ pub(super) enum Action {
 }
 
 pub(super) struct Machine {
-    role: Role,
+    pub(super) role: Role,
     pub input: Input,
     pub transcript: Transcript,
     pub log: Option<Backlog>,

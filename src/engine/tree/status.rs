@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use proctree_core::{Cause, Failure, Footprint, Notice, Pid, Usage};
-use proctree_platform::Guarantees;
+use proctree_core::{Cause, Failure, Footprint, Notice, Pid, UNKNOWN_STATUS, Usage};
+use proctree_platform::{Guarantees, Level};
 
 use crate::report::Report;
 
@@ -119,6 +119,12 @@ impl Status {
     /// The root's id, while it is not known to have exited.
     pub fn living_root(&self) -> Option<Pid> {
         self.start?.ok().filter(|_| self.exit.is_none())
+    }
+
+    /// Whether the root has exited, and its status went with its keeper.
+    pub fn has_lost_exit(&self) -> bool {
+        // On Windows, which has no such level, any number is an exit code.
+        self.exit == Some(UNKNOWN_STATUS) && self.guarantees.level == Level::Tracked
     }
 
     /// What ended the command, as an outcome names it.

@@ -5,18 +5,22 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, TryRecvError};
 use std::time::{Duration, Instant};
 
+use proctree_core::tracked::Tracked;
 use proctree_core::wire::{FRAME, Framer};
 use proctree_core::{
-    Cause, Failure, Members, Notice, Order, Pid, Policy, Reach, Stage, Supervisor,
+    Cause, Failure, Leftovers, Members, Notice, Order, Pid, Policy, Reach, Stage, Supervisor,
 };
+use proctree_keeper::handshake::Trace;
 use rustix::io::Errno;
 use rustix::process::WaitIdOptions;
 
 use super::descriptor::Waitable;
+use super::machine::Machine;
 use super::program;
-use super::rescue::Walk;
+use super::rescue::Rescue;
 use super::start::{RootExec, SpawnMemory};
 use super::system::{Child, QUIET_SEND};
+use crate::walk::{ProcessTable, Walk, lineage};
 use crate::{Backend, Guarantees, Level, Out, Wakeup};
 
 /// How long a keeper may be silent before we check that nobody has suspended it.
@@ -111,8 +115,8 @@ pub(super) struct KeeperClient {
     unsent: Vec<u8>,
     /// The keeper and the root may be running in this.
     memory: Option<Arc<dyn SpawnMemory>>,
-    /// The root's id and latest possible birth, from the spawn memory.
-    root: Option<(i32, u64)>,
+    /// Where the tree begins, from the spawn memory.
+    trace: Option<Trace>,
     exec: RootExec,
     level: Level,
     policy: Policy,
@@ -122,8 +126,9 @@ pub(super) struct KeeperClient {
     /// It was found suspended after its deadline.
     hindered: bool,
     /// Holds the members still until the next check, so that they cannot suspend it again.
-    frozen: Option<Walk>,
+    frozen: Option<Walk<Machine>>,
     released: bool,
+    stopping: bool,
     /// What it has said that has not been passed on.
     news: Vec<Notice>,
     /// It has said its last word.
@@ -136,7 +141,7 @@ pub(super) struct KeeperClient {
     lost: bool,
     finished: bool,
     /// Takes over from a keeper that was killed.
-    rescue: Option<Supervisor<Walk>>,
+    rescue: Option<Supervisor<Tracked<Rescue>>>,
 }
 
 impl KeeperClient {
@@ -150,7 +155,7 @@ impl KeeperClient {
             unanswered: VecDeque::new(),
             unsent: Vec::new(),
             memory: link.memory,
-            root: None,
+            trace: None,
             exec: RootExec::default(),
             level,
             policy,
@@ -159,6 +164,7 @@ impl KeeperClient {
             hindered: false,
             frozen: None,
             released: false,
+            stopping: false,
             news: Vec::new(),
             done: false,
             leaving: None,
@@ -219,7 +225,7 @@ impl KeeperClient {
             // The keeper says this after its own exec, once the root's is over too.
             Notice::Started(_) => {
                 self.exec = self.memory.as_deref().map_or(self.exec, RootExec::of);
-                self.root = self.memory.take().and_then(|it| it.handshake().root())
+                self.trace = self.memory.take().and_then(|it| it.handshake().trace())
             }
             Notice::Failed(failure) => {
                 self.done = true;
@@ -227,12 +233,12 @@ impl KeeperClient {
                     program::doubt();
                 }
             }
-            Notice::Stopping(_) => self.deadline = Some(Instant::now()),
+            Notice::Stopping(_) => (self.stopping, self.deadline) = (true, Some(Instant::now())),
             Notice::Kept => self.deadline = None,
             Notice::Released => (self.released, self.deadline) = (true, None),
             Notice::Ended(ending) => {
                 self.done |= ending.empty;
-                self.deadline = None;
+                (self.stopping, self.deadline) = (false, None);
             }
             Notice::Done(_) => _ = self.unanswered.pop_front(),
             _ => {}
@@ -261,10 +267,9 @@ impl KeeperClient {
     fn resume(&mut self) {
         if self.hindered && self.is_overdue() {
             // The keeper is unreaped, so its id is its own.
-            let frozen = self
-                .frozen
-                .insert(Walk::from_root(self.keeper.pid(), u64::MAX));
-            frozen.list(Reach::Quick);
+            let keeper = Machine.look(self.keeper.pid()).ok().flatten();
+            let walk = Walk::new(Machine, keeper, lineage(&Machine));
+            self.frozen.insert(walk).list(Reach::Quick);
         }
         self.hindered |= self.is_overdue();
         self.keeper.resume();
@@ -281,7 +286,7 @@ impl KeeperClient {
         std::mem::forget(self.memory.take().filter(|memory| memory.is_run_in()));
     }
 
-    /// The keeper was killed: stop what can still be found from the root.
+    /// The keeper was killed: find its tree, and stop that unless it is released.
     fn take_over(&mut self, out: Out) {
         if let Some(lease) = self.lease.take() {
             self.replacement = Some(lease.replace());
@@ -296,11 +301,11 @@ impl KeeperClient {
             _ => self.replacement = None,
         }
         if let Some(memory) = &self.memory {
-            self.root = memory.handshake().root();
+            self.trace = memory.handshake().trace();
         }
         // Nothing is left to say when the root has stopped running in it.
         self.abandon_memory();
-        let Some((root, born_by)) = self.root else {
+        let Some(trace) = self.trace else {
             // The root was never let go, so it exits by itself.
             self.finished = true;
             let code = Errno::CANCELED.raw_os_error();
@@ -309,19 +314,28 @@ impl KeeperClient {
                 code,
             }));
         };
-        out(Notice::Started(root));
+        out(Notice::Started(trace.root));
         if self.policy.timeout.is_some() && self.is_overdue() {
             out(Notice::Stopping(Cause::Timeout));
         }
+        // A release that the keeper never answered counts too, unless a stop came before it.
+        let mut orders = self.unanswered.iter();
+        let next = orders.find(|it| matches!(it, Order::Stop(_) | Order::Release));
+        let released = self.released || !self.stopping && next == Some(&Order::Release);
         let policy = Policy {
+            // The root's exit must not release what a stop has begun on.
+            leftovers: match self.policy.leftovers {
+                Leftovers::Release if self.stopping => Leftovers::Stop,
+                leftovers => leftovers,
+            },
             timeout: None,
             limits: Default::default(),
             ..self.policy
         };
         let rescue = self
             .rescue
-            .insert(Supervisor::new(Walk::from_root(root, born_by), policy));
-        let first = if self.released {
+            .insert(Supervisor::new(Rescue::track(trace), policy));
+        let first = if released {
             Order::Release
         } else {
             Order::Stop(policy.stop())

@@ -295,6 +295,24 @@ impl Child {
     }
 }
 
+/// Learns the wait status of a root that has lost its keeper, where the kernel still knows it.
+pub struct ExitWatch(Option<CheckedFd>);
+
+impl ExitWatch {
+    /// The caller checks afterwards that `root` still has its pid.
+    pub fn new(root: Pid) -> Self {
+        let open = |pid| process::pidfd_open(pid, PidfdFlags::empty()).ok();
+        let pidfd = process::Pid::from_raw(root).and_then(open);
+        Self(pidfd.and_then(|it| CheckedFd::new(it).ok()))
+    }
+
+    /// `/proc` has it until the root is reaped, and the pidfd from then on.
+    pub fn status(&self, root: Pid, born_by: u64) -> Option<i32> {
+        let reaped = || os::reaped_status(self.0.as_ref()?.get()?);
+        os::procfs::zombie_status(root, born_by).or_else(reaped)
+    }
+}
+
 /// Whether a clone can share our memory. All signals are blocked.
 ///
 /// qemu-user and valgrind make a fork of a vfork, and valgrind ends the owner for any other such

@@ -227,3 +227,16 @@ pub fn probe(keeper: &CheckedFd) -> Result<std::result::Result<Option<String>, S
         Ok(_) => Ok(Some("macOS has no subreaper".into())),
     })
 }
+
+/// The wait status of a root that has lost its keeper goes to launchd.
+pub struct ExitWatch;
+
+impl ExitWatch {
+    pub fn new(_root: Pid) -> Self {
+        Self
+    }
+
+    pub fn status(&self, _root: Pid, _born_by: u64) -> Option<i32> {
+        None
+    }
+}

@@ -1,4 +1,4 @@
-//! The members of a tree that nothing keeps: a stranger's, or one whose keeper was killed.
+//! The members of a tree that nothing keeps: a stranger's, or one that holds its keeper suspended.
 //!
 //! A process that forks and then dies of our signal would leave an orphan that no walk can find.
 //! So a stop first freezes the tree, lists it again until it stands still, and only then signals.
@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use proctree_core::UNKNOWN_STATUS;
 use proctree_core::{Delivery, Member, Members, Pid, ProcessInfo, Reach, Reaped, Signal, Usage};
 
 use super::family::{Family, is_living};
@@ -19,9 +20,6 @@ const FREEZING: Duration = Duration::from_secs(2);
 
 /// Nothing tells us of the exit of a process that is not our child, so we look this often.
 const POLL: Duration = Duration::from_millis(5);
-
-/// The wait status of a root that someone else reaps: exit code 255, as in asyncio.
-const UNKNOWN_STATUS: i32 = 255 << 8;
 
 /// Why a member need not be frozen again.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -187,10 +185,7 @@ impl<S: ProcessTable> Members for Walk<S> {
     }
 
     fn usage(&mut self) -> Usage {
-        let members = self.family.members().into_iter();
-        members.fold(Usage::default(), |total, member| {
-            total + self.system.usage(&member.info)
-        })
+        Usage::default()
     }
 
     fn times_root(&self) -> bool {

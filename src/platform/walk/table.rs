@@ -2,7 +2,7 @@
 
 use std::io;
 
-use proctree_core::{Pid, ProcessInfo, Usage};
+use proctree_core::{Pid, ProcessInfo};
 
 /// What can be done to one process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,9 +51,4 @@ pub trait ProcessTable {
 
     /// Returns once no new process can get this `birth`. Only a coarse clock has to wait.
     fn outwait(&self, _birth: u64) {}
-
-    /// The processor time of a process, where a killed keeper can leave a tree to a walk.
-    fn usage(&self, _row: &ProcessInfo) -> Usage {
-        Usage::default()
-    }
 }

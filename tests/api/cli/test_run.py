@@ -10,6 +10,7 @@ import pytest
 from support import (
     FOREVER,
     PATIENCE,
+    PIDFD_REMEMBERS,
     Terminal,
     assert_gone,
     family,
@@ -373,7 +374,7 @@ def test_killing_it_stops_the_tree(run, witness):
 def test_a_command_that_kills_its_keeper_is_reported_as_not_clean(run, report):
     is_keeper = '[ "$(cat /proc/$PPID/comm)" = proctree-keeper ] && kill -9 $PPID && break'
     cli = run("sh", "-c", f"for _ in $(seq 2000); do {is_keeper}; sleep 0.01; done; sleep 20")
-    cli.finish(255)
+    cli.finish(128 + signal.SIGTERM if PIDFD_REMEMBERS else 125)
     assert "lost track" in cli.errors
     assert (report()["ended_by"], report()["stop"]["clean"]) == ("exit", False)
 

@@ -67,7 +67,7 @@ impl<'a> PendingRoot<'a> {
         let clone = || unsafe {
             os::clone_shared(run_pending_root, this, stack, CloneOptions::default(), None)
         };
-        retry_on_intr(clone).inspect(|&root| self.handshake.let_go(root))
+        retry_on_intr(clone).inspect(|&root| self.handshake.let_go(self.keeper, root))
     }
 
     fn become_root(&self) -> ! {

@@ -177,7 +177,7 @@ pub fn set_groups(ids: &[u32]) -> Result<()> {
 /// The number of every resource that has a limit.
 pub const RESOURCES: Range<u32> = 0..k::RLIM_NLIMITS;
 
-fn swap_limit(resource: u32, new: Option<&Limit>) -> Result<Limit> {
+pub(super) fn swap_limit(resource: u32, new: Option<&Limit>) -> Result<Limit> {
     let mut old = Limit::default();
     let new = new.map_or(0, |new| new.as_ptr() as usize);
     let given = [0, resource as usize, new, old.as_mut_ptr() as usize];

@@ -23,8 +23,8 @@ pub use probing::kill_children;
 pub use procfs::{info, stat};
 pub use signalling::signal_process;
 pub use stack::Stack;
-pub use tracking::{can_track, parse_lock_limit};
-pub(crate) use tracking::{mark_self, tag_root};
+pub use tracking::{can_track, evidence, parse_lock_limit};
+pub(crate) use tracking::{mark_self, tag_root, tag_self};
 
 use alloc::vec::Vec;
 

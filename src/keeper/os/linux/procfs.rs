@@ -76,6 +76,19 @@ pub(super) fn parse_has_reaped(text: &[u8]) -> Option<bool> {
     Some(after_name.split(|&byte| byte == b' ').nth(CMINFLT - 2)? != b"0")
 }
 
+/// The wait status in a zombie's `/proc/PID/stat`. Whoever may not trace it reads zero there, and
+/// also in `wchan`, which is otherwise 1 (`do_task_stat` in fs/proc/array.c).
+pub fn zombie_status(pid: Pid, born_by: u64) -> Option<i32> {
+    const WCHAN: usize = 35;
+    const EXIT_CODE: usize = 52;
+    let mut text = Vec::new();
+    read_to_end(&open(pid, &[b"stat"]).ok()?, &mut text).ok()?;
+    parse_stat(&text).filter(|(info, _)| info.zombie && info.birth <= born_by)?;
+    let fields = text.trim_ascii_end().rsplit(|&byte| byte == b')').next()?;
+    let field = |position: usize| fields.split(|&byte| byte == b' ').nth(position - 2);
+    number(field(EXIT_CODE)?).filter(|&status| status != 0 || field(WCHAN) != Some(b"0"))
+}
+
 /// Parses a `children` file.
 pub fn parse_children(text: &[u8]) -> impl Iterator<Item = Pid> {
     text.split(u8::is_ascii_whitespace).filter_map(number)

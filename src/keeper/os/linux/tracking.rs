@@ -1,9 +1,13 @@
-//! The evidence for the "tracked" level on Linux, where a sandbox has refused the subreaper.
+//! The evidence for the "tracked" level on Linux, where a sandbox has refused the subreaper or
+//! the keeper was killed.
 //!
 //! The tag is the root's hard `RLIMIT_LOCKS`. That limit has had no effect since Linux 2.4.25
 //! (getrlimit(2)), every fork and exec inherits it, and only privilege can raise it. So an orphan
 //! whose limit is above the tag is a stranger for certain. Where the limit cannot be set, the tag
 //! is in the environment, as on macOS.
+//!
+//! Under a subreaper the tag is only a reserve, and must forbid the command nothing. So there it is
+//! the soft limit alone.
 
 use alloc::vec::Vec;
 use core::time::Duration;
@@ -17,13 +21,26 @@ use rustix::process::{self, PidfdFlags, Resource, Rlimit};
 
 use super::events::Watched;
 use super::{ProcessGauge, kill, peek_exit, procfs, signal_process};
-use crate::os::{deliver, retry};
+use crate::handshake::Trace;
+use crate::os::{Limit, deliver, retry};
 
 /// A pid fits in this many bits: `PID_MAX_LIMIT` is 2²².
 const PID_BITS: u32 = 22;
 
 fn id_of(info: &ProcessInfo) -> Id {
-    info.birth << PID_BITS | info.pid as Id
+    id(info.birth, info.pid)
+}
+
+fn id(birth: u64, pid: Pid) -> Id {
+    birth << PID_BITS | pid as Id
+}
+
+/// What carries a tree's tag.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Carrier {
+    SoftLimit,
+    HardLimit,
+    Environment,
 }
 
 /// Nothing, if `/proc` is missing or is that of another pid namespace.
@@ -38,9 +55,9 @@ pub fn can_track() -> bool {
     own_info().is_some()
 }
 
-/// Tags a `root` that has yet to be let go. Returns the keeper's id if that has to go into its
-/// environment instead. This allocates nothing, so the child of a fork may call it.
-pub(crate) fn tag_root(root: Pid) -> Option<Id> {
+/// Tags a `root` that has yet to be let go. Returns the keeper's id, and whether that has to go into
+/// its environment instead. This allocates nothing, so the child of a fork may call it.
+pub(crate) fn tag_root(root: Pid) -> Option<(Id, bool)> {
     let keeper = id_of(&own_info()?);
     let limit = Some(tag::limit(keeper));
     let both = Rlimit {
@@ -48,32 +65,55 @@ pub(crate) fn tag_root(root: Pid) -> Option<Id> {
         maximum: limit,
     };
     let _ = process::prlimit(Some(process::Pid::from_raw(root)?), Resource::Locks, both);
-    (lock_limit(root) != limit).then_some(keeper)
+    Some((keeper, lock_limit(root, Carrier::HardLimit) != limit))
+}
+
+/// Tags this process, the root of a subreaper, in one system call. The keeper's own birth would
+/// take more to learn, so the tag has a time at which the `keeper` lived.
+pub(crate) fn tag_self(keeper: Pid, alive_at: u64) {
+    let swap = |limit| super::calls::swap_limit(Resource::Locks as u32, Some(&limit));
+    let tag = tag::limit(id(alive_at, keeper));
+    // A limit that the user has chosen is put back. An outer tree's tag is older, and so greater.
+    if let Ok(old @ [soft, hard]) = swap([tag, u64::MAX])
+        && (soft < tag / 2 || hard != u64::MAX)
+    {
+        let _ = swap(old);
+    }
+}
+
+/// The id of the keeper that a soft limit names, as a sighting has it, while that keeper is there.
+fn resolve(named: Id) -> Id {
+    let is_it = |it: &ProcessInfo| it.is_keeper() && id_of(it) <= named;
+    let keeper = procfs::info((named % (1 << PID_BITS)) as Pid);
+    keeper.ok().filter(is_it).map_or(named, |it| id_of(&it))
 }
 
 /// No program's environment is hidden from its own user here, so the variable needs no double.
 pub(crate) fn mark_self(_keeper: Id) {}
 
-/// The hard `RLIMIT_LOCKS` of a process. Unlike prlimit(2), this file is open to every user.
-fn lock_limit(pid: Pid) -> Option<u64> {
+/// The `RLIMIT_LOCKS` of a process. Unlike prlimit(2), this file is open to every user.
+fn lock_limit(pid: Pid, carrier: Carrier) -> Option<u64> {
     let file = procfs::open(pid, &[b"limits"]).ok()?;
     let mut text = [0; 2048];
     let count = retry_on_intr(|| rustix::io::read(&file, &mut text)).ok()?;
-    parse_lock_limit(text.get(..count)?)
+    let [soft, hard] = parse_lock_limit(text.get(..count)?)?;
+    Some(if carrier == Carrier::SoftLimit {
+        soft
+    } else {
+        hard
+    })
 }
 
 /// Parses `/proc/PID/limits`.
-pub fn parse_lock_limit(text: &[u8]) -> Option<u64> {
+pub fn parse_lock_limit(text: &[u8]) -> Option<Limit> {
     let mut lines = text.split(|&byte| byte == b'\n');
     let values = lines.find_map(|line| line.strip_prefix(b"Max file locks"))?;
-    match str::from_utf8(values)
-        .ok()?
-        .split_ascii_whitespace()
-        .nth(1)?
-    {
+    let mut words = str::from_utf8(values).ok()?.split_ascii_whitespace();
+    let mut next = || match words.next()? {
         "unlimited" => Some(u64::MAX),
-        hard => hard.parse().ok(),
-    }
+        number => number.parse().ok(),
+    };
+    Some([next()?, next()?])
 }
 
 /// Our ancestors: an orphan goes to the nearest of them that is a subreaper, or else to init.
@@ -94,12 +134,13 @@ fn ancestors() -> Vec<Pid> {
     found
 }
 
-pub(super) struct Linux {
+pub(super) struct Linux<W = Watched> {
     origin: Origin,
     adopters: Vec<Pid>,
-    /// The tag is in the limit.
-    firm: bool,
-    watched: Watched,
+    carrier: Carrier,
+    /// The id in the tree's own tag.
+    named: Option<Id>,
+    watched: W,
     gauge: ProcessGauge,
 }
 
@@ -112,27 +153,61 @@ pub(super) fn track(owner: Pid, root: Pid, watched: Watched) -> Tracked<Linux> {
         // Pids may wrap around within one tick of the clock.
         floor: own.map_or(0, |own| own.birth << PID_BITS),
         root,
+        lost_root: None,
         home: procfs::info(owner).map_or(0, |info| info.session),
     };
-    let firm = origin
+    let limit = lock_limit(root, Carrier::HardLimit);
+    let carrier = match origin
         .keeper
-        .is_some_and(|keeper| lock_limit(root) == Some(tag::limit(keeper)));
-    let mut adopters = ancestors();
-    // The owner is seldom a subreaper, and without the limit all its children would be in doubt.
-    adopters.retain(|&pid| firm || pid != owner || pid == 1);
-    Tracked::new(
-        Linux {
-            origin,
-            gauge: ProcessGauge { root: Some(root) },
-            adopters,
-            firm,
-            watched,
-        },
-        origin,
-    )
+        .is_some_and(|it| limit == Some(tag::limit(it)))
+    {
+        true => Carrier::HardLimit,
+        false => Carrier::Environment,
+    };
+    Tracked::new(Linux::new(owner, origin, carrier, watched), origin)
 }
 
-impl Table for Linux {
+/// The evidence for an owner whose keeper was killed.
+pub fn evidence(trace: &Trace) -> (impl Table + Send + use<>, Origin) {
+    let (Trace { root, born_by, .. }, owner) = (*trace, super::pid());
+    let (named, carrier) = match trace.tracker {
+        None => (id(born_by, trace.keeper), Carrier::SoftLimit),
+        Some(id) if trace.in_environment => (id, Carrier::Environment),
+        Some(id) => (id, Carrier::HardLimit),
+    };
+    let origin = Origin {
+        // It still runs if it is only its shield that was killed.
+        keeper: procfs::is_usable().then(|| resolve(named)),
+        // An emulated kernel's `/proc` may follow another clock.
+        floor: procfs::info(root).map_or(born_by, |it| it.birth.min(born_by)) << PID_BITS,
+        root,
+        lost_root: Some(id(born_by, root)),
+        home: procfs::info(owner).map_or(0, |info| info.session),
+    };
+    let mut table = Linux::new(owner, origin, carrier, ());
+    table.named = Some(named);
+    (table, origin)
+}
+
+impl<W> Linux<W> {
+    fn new(owner: Pid, origin: Origin, carrier: Carrier, watched: W) -> Self {
+        let mut adopters = ancestors();
+        adopters.extend(origin.lost_root.map(|_| owner));
+        // The owner is seldom a subreaper, and without the limit all its children would be in doubt.
+        adopters.retain(|&pid| carrier != Carrier::Environment || pid != owner || pid == 1);
+        let root = Some(origin.root);
+        Self {
+            origin,
+            adopters,
+            carrier,
+            named: origin.keeper,
+            watched,
+            gauge: ProcessGauge { root },
+        }
+    }
+}
+
+impl<W> Table for Linux<W> {
     fn pids(&mut self) -> Option<Vec<Pid>> {
         let mut pids = Vec::new();
         procfs::each_pid(1, |pid| pids.push(pid))
@@ -161,8 +236,18 @@ impl Table for Linux {
     }
 
     fn tag(&mut self, orphan: &Sighting) -> Tag {
-        if self.firm {
-            return lock_limit(orphan.info.pid).map_or(Tag::Unknown, tag::in_limit);
+        if self.carrier != Carrier::Environment {
+            let limit = lock_limit(orphan.info.pid, self.carrier);
+            return match limit.map_or(Tag::Unknown, tag::in_limit) {
+                tag if self.carrier == Carrier::HardLimit => tag,
+                Tag::Keeper(id) if Some(id) == self.named => {
+                    self.origin.keeper.map_or(Tag::Unknown, Tag::Keeper)
+                }
+                // A time to come is no tag, but a limit that someone has chosen.
+                Tag::Keeper(id) if id >> PID_BITS > super::birth_now() => Tag::Foreign,
+                Tag::Keeper(id) => Tag::Keeper(resolve(id)),
+                tag => tag,
+            };
         }
         let (file, mut text) = (procfs::open(orphan.info.pid, &[b"environ"]), Vec::new());
         let _ = file.and_then(|file| procfs::read_to_end(&file, &mut text));
@@ -232,7 +317,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_hard_limit_is_the_second_column() {
+    fn the_soft_limit_comes_before_the_hard() {
         let parse = |values| {
             parse_lock_limit(
                 format!("Max processes 1 2\nMax file locks {values} locks\n").as_bytes(),
@@ -240,9 +325,9 @@ mod tests {
         };
         assert_eq!(
             parse("   7    4611686018427387000"),
-            Some(4611686018427387000)
+            Some([7, 4611686018427387000])
         );
-        assert_eq!(parse("7 unlimited"), Some(u64::MAX));
+        assert_eq!(parse("7 unlimited"), Some([7, u64::MAX]));
         assert_eq!(parse("7"), None);
     }
 }

@@ -14,6 +14,7 @@ pub use gauge::{ProcessGauge, cannot_measure};
 pub use libproc::info;
 pub(crate) use mark::mark_self;
 pub use signalling::signal_process;
+pub use tracking::evidence;
 pub(crate) use tracking::tag_root;
 
 use alloc::vec::Vec;

@@ -13,6 +13,7 @@ use rustix::io::Errno;
 use super::events::Queue;
 use super::libproc::{self, Process, Wanted};
 use super::{ProcessGauge, kill, mark, peek_exit, signal_process};
+use crate::handshake::Trace;
 use crate::os::deliver;
 
 /// Its pid and its unique id, as the first process (`forkproc` in bsd/kern/kern_fork.c).
@@ -30,39 +31,50 @@ fn own_id() -> Option<Id> {
 }
 
 /// Returns the keeper's id, for the environment of a root that has yet to be let go.
-pub(crate) fn tag_root(_root: Pid) -> Option<Id> {
-    own_id()
+pub(crate) fn tag_root(_root: Pid) -> Option<(Id, bool)> {
+    Some((own_id()?, true))
 }
 
-pub(super) struct Darwin {
+pub(super) struct Darwin<Q = Rc<Queue>> {
     origin: Origin,
     coalition: Option<u64>,
-    queue: Rc<Queue>,
+    queue: Q,
     gauge: ProcessGauge,
 }
 
 /// The members below `root`.
 pub(super) fn track(owner: Pid, root: Pid, queue: Rc<Queue>) -> Tracked<Darwin> {
-    let keeper = own_id();
-    let origin = Origin {
-        keeper,
-        floor: keeper.unwrap_or(0),
-        root,
-        home: libproc::info(owner).map_or(0, |info| info.session),
-    };
-    let coalition = libproc::coalition(super::pid());
-    Tracked::new(
-        Darwin {
-            origin,
-            gauge: ProcessGauge { root: Some(root) },
-            coalition,
-            queue,
-        },
-        origin,
-    )
+    let host = Darwin::new(owner, own_id(), root, None, queue);
+    let origin = host.origin;
+    Tracked::new(host, origin)
 }
 
-impl Table for Darwin {
+/// The evidence for an owner whose keeper was killed.
+pub fn evidence(trace: &Trace) -> (impl Table + Send + use<>, Origin) {
+    let lost_root = Some(trace.born_by);
+    let table = Darwin::new(super::pid(), trace.tracker, trace.root, lost_root, ());
+    let origin = table.origin;
+    (table, origin)
+}
+
+impl<Q> Darwin<Q> {
+    fn new(owner: Pid, keeper: Option<Id>, root: Pid, lost_root: Option<Id>, queue: Q) -> Self {
+        Self {
+            origin: Origin {
+                keeper,
+                floor: keeper.unwrap_or(0),
+                root,
+                lost_root,
+                home: libproc::info(owner).map_or(0, |info| info.session),
+            },
+            coalition: libproc::coalition(super::pid()),
+            queue,
+            gauge: ProcessGauge { root: Some(root) },
+        }
+    }
+}
+
+impl<Q> Table for Darwin<Q> {
     fn pids(&mut self) -> Option<Vec<Pid>> {
         libproc::pids(Wanted::All).ok()
     }

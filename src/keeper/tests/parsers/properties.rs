@@ -285,7 +285,7 @@ pub fn proc_limits(mut input: Input) {
     let shown = hard.to_string().replace(&u64::MAX.to_string(), "unlimited");
     let text =
         format!("Max processes 1 2 processes\nMax file locks {soft:<20} {shown:<20} locks\n");
-    assert_eq!(parse_lock_limit(text.as_bytes()), Some(hard));
+    assert_eq!(parse_lock_limit(text.as_bytes()), Some([soft, hard]));
     for text in input.spoil(text.as_bytes()) {
         let has_line = text.windows(14).any(|it| it == b"Max file locks");
         assert!(has_line || parse_lock_limit(&text).is_none());

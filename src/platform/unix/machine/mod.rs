@@ -6,7 +6,7 @@ mod system;
 
 use std::io;
 
-use proctree_core::{Delivery, Pid, ProcessInfo, Signal, Usage};
+use proctree_core::{Delivery, Pid, ProcessInfo, Signal};
 use proctree_keeper::os;
 
 use crate::walk::{Action, ProcessTable};
@@ -57,9 +57,5 @@ impl ProcessTable for Machine {
 
     fn outwait(&self, birth: u64) {
         system::outwait(birth);
-    }
-
-    fn usage(&self, info: &ProcessInfo) -> Usage {
-        os::stat(info.pid).unwrap_or_default().1
     }
 }
