@@ -304,3 +304,11 @@ def test_a_limit_that_the_user_has_chosen_is_kept(owners, user, limit):
     assert owners.run(source, user=user).split() == [
         "unlimited" if it < 0 else str(it) for it in limit
     ]
+
+
+def test_any_call_into_the_package_notices_for_a_bare_popen(witness):
+    process = pt.Popen(f"{daemon('daemon')}; {shell('nap', 'root')}", shell=True)
+    member = witness.alive("daemon")
+    keeper_of(witness, member).kill()
+    wait_until(lambda: pt.capabilities() and not is_running(member), "the daemon's end")
+    assert not process.stop().clean
