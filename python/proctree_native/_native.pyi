@@ -295,9 +295,9 @@ class Scope(Stoppable):
         of_shell: bool = False,
     ) -> Job:
         """A shell's keywords are complete, and what its leftovers print is kept as unread."""
-    def add(self, job: Job, entry: tuple[object, bool, Callable[[], None] | None]) -> None:
+    def add(self, job: Job, entry: tuple[object, bool, Callable[[], None] | None, object]) -> None:
         """List a job, with the caller's object for it or a weak reference to that, whether a thread
-        delivers its output, and what is to be called after its end."""
+        delivers its output, what is to be called after its end, and what is to be kept alive."""
     def prune(self) -> None:
         """Make those calls that are due."""
     def running(self) -> list[Any]: ...
@@ -390,6 +390,7 @@ def complete(function: Callable[..., Coroutine[Any, Any, _T]], /, *arguments: An
 def set_up(folder: str, environment: Container[str], callbacks: object) -> None:
     """Say where the keeper's file is, and hand over the module `_shared.callbacks`."""
 
+def log_stops() -> None: ...
 def announce() -> None:
     """Log the stops that have ended, and warn of leftovers that no call has told of."""
 

@@ -42,7 +42,7 @@ pub fn before_spawn(py: Python) -> PyResult<()> {
     announce(py)
 }
 
-/// Logs the stops that have ended since the last call.
+#[pyfunction]
 pub fn log_stops(py: Python) -> PyResult<()> {
     let log =
         |(pid, cause, report)| call(py, "log_stop", (pid, cause, report::fields(py, &report)?));
@@ -53,10 +53,9 @@ pub fn log_stops(py: Python) -> PyResult<()> {
 
 #[pyfunction]
 pub fn announce(py: Python) -> PyResult<()> {
-    let warnings = report::warnings(news::take_warnings());
-    log_stops(py)?;
-    (!warnings.is_empty())
-        .then(|| call(py, "warn", (warnings,)))
-        .transpose()
-        .map(drop)
+    let mut warnings = news::take_warnings().into_iter();
+    let warn = |it| call(py, "warn", (report::warnings(vec![it]),)).map(drop);
+    // Where warnings are errors, each call raises one.
+    (log_stops(py).and_then(|()| warnings.try_for_each(warn)))
+        .inspect_err(|_| news::defer(warnings.collect()))
 }

@@ -126,7 +126,8 @@ impl Job {
             this.drop_output();
             // Its output flows meanwhile, or a clean-up that prints would block.
             base.abort_and_wait(error.value(py), this.concluded().ok())?;
-            let warned = callbacks::call(py, "warn", (base.warnings(),));
+            let warned = callbacks::log_stops(py)
+                .and_then(|()| callbacks::call(py, "warn", (base.warnings(),)));
             warned
                 .inspect_err(|it| it.set_cause(py, Some(error.clone_ref(py))))
                 .and(Err(error))

@@ -39,7 +39,7 @@ mod _native {
     #[pymodule_export]
     use super::{
         batch::Batch,
-        callbacks::announce,
+        callbacks::{announce, log_stops},
         descriptor::{Descriptor, close_child_ends},
         event::Event,
         exchange::Exchange,

@@ -147,6 +147,9 @@ impl Plan {
         for name in keywords.keys() {
             needs_check |= !is_usual(name.cast::<PyString>()?.to_str()?);
         }
+        // From 3.13 it refuses this.
+        needs_check |=
+            (keywords.get_item(intern!(py, "stdout"))?).map_or(Ok(false), |it| it.eq(-2))?;
         static USUAL: Cached = Cached::new();
         let usual =
             || callbacks::call(py, "check", (("",), PyDict::new(py), false)).map(Bound::unbind);

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
 
 use crate::errors::io_error;
-use crate::{callbacks, report};
+use crate::report;
 
 /// Unlike `PyBytes::new`, this raises `MemoryError` in place of a panic.
 pub fn new_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {
@@ -30,7 +30,6 @@ pub fn fields<'py>(
     result: JobResult,
     convert: impl Fn(usize, &Excerpt) -> PyResult<Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyTuple>> {
-    callbacks::log_stops(py)?;
     let (output, ending) = (result.output.map_err(io_error)?, result.ending);
     let report = result.report.map(|it| report::fields(py, &it));
     (

@@ -17,8 +17,13 @@ use crate::stoppable::Stoppable;
 use crate::waiting::detach;
 
 /// What is kept with a job: the caller's object or a weak reference to that, whether a thread
-/// delivers its output, and what is to be called at its end.
-type Entry<'py> = (Bound<'py, PyAny>, bool, Option<Bound<'py, PyAny>>);
+/// delivers its output, what is to be called at its end, and what is to be kept alive.
+type Entry<'py> = (
+    Bound<'py, PyAny>,
+    bool,
+    Option<Bound<'py, PyAny>>,
+    Bound<'py, PyAny>,
+);
 
 #[pyclass(frozen, extends = Stoppable, module = "proctree_native._native")]
 pub struct Scope {
@@ -113,7 +118,7 @@ impl Scope {
 
     fn prune(&self, py: Python) -> PyResult<()> {
         let jobs = self.jobs.bind(py);
-        for (job, (handle, is_threaded, clean_up)) in self.entries(py)? {
+        for (job, (handle, is_threaded, clean_up, kept)) in self.entries(py)? {
             let tree = job.as_super().get();
             if self.scope.is_inherited() || !(tree.exited()?.is_set()? || tree.has_settled()) {
                 continue;
@@ -121,7 +126,7 @@ impl Scope {
             // If Ctrl+C cuts this short, the next pruning calls it again.
             if let Some(clean_up) = clean_up {
                 clean_up.call0()?;
-                jobs.set_item(&job, (handle, is_threaded, py.None()))?;
+                jobs.set_item(&job, (handle, is_threaded, py.None(), kept))?;
             }
             if tree.has_settled() && !Job::owes_delivery(&job) {
                 jobs.call_method1("pop", (job, py.None()))?;

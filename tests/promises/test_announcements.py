@@ -8,7 +8,7 @@ import warnings
 
 import proctree_native as pt
 import pytest
-from support import FOREVER, PATIENCE, assert_gone, family, program, wait_gone, wait_until
+from support import FOREVER, PATIENCE, assert_gone, family, program, shell, wait_gone, wait_until
 from support.driving import each_way
 
 
@@ -107,6 +107,32 @@ def test_no_thread_is_started_for_it(owners):
     assert owners.run(script).split() == ["1", "1", "0"]
 
 
+def about_to_leave(witness, *names):
+    """Commands that each leave a process when their input ends."""
+    commands = [f"{shell('nap', it)} & read _; :" for it in names]
+    processes = [pt.Popen(it, shell=True, stdin=pt.PIPE, linger=0) for it in commands]
+    return processes, [witness.alive(it) for it in names]
+
+
+def end(processes, leftovers):
+    for process, leftover in zip(processes, leftovers, strict=True):
+        process.stdin.close()
+        wait_gone(leftover)
+
+
+@pytest.mark.unix
+@pytest.mark.filterwarnings("error::proctree_native.LeftoverWarning")
+def test_as_errors_they_come_one_at_a_time_and_replace_no_other(witness):
+    started = about_to_leave(witness, "one", "two")
+    with pytest.raises(KeyError), pt.Popen(program("sleeper", "root")):
+        end(*started)
+        raise KeyError
+    for _ in range(2):
+        with pytest.raises(pt.LeftoverWarning):
+            wait_until(lambda: not pt.capabilities(), "a warning")
+    assert [it.wait() for it in started[0]] == [0, 0]
+
+
 def stops(caplog):
     return [
         it.split(": ")[0].split(" ", 3)[3] for it in caplog.messages if it.startswith("stopped")
@@ -118,6 +144,7 @@ def test_the_logger_has_a_timeout(way, witness, caught, caplog):
     with caplog.at_level(logging.DEBUG, "proctree_native"):
         assert way.run(program("sleeper", "root"), timeout=0.1).timed_out
     assert stops(caplog) == ["(timeout)"]
+    assert caplog.messages[-1].startswith("stopped")
 
 
 @each_way()

@@ -16,7 +16,7 @@ from .._shared import log, report
 from .._shared.lifecycle import Lifecycle, complete
 from .._shared.report import StopReport
 from .._shared.running import JobLifecycle, deliver_in_background
-from .._shared.tree import Tree
+from .._shared.tree import BaseTree, Tree
 from .._shared.waiter import BLOCKING, Waiter
 from . import outcome
 from .outcome import Outcome
@@ -45,6 +45,7 @@ async def finish_delivery(job: _native.Job, waiter: Waiter, timeout: float | Non
 class BaseJob:
     """All that blocking and async jobs share. Its public methods never wait."""
 
+    tree: BaseTree
     _pid: int
     _outcome: Outcome | None = None
 
@@ -69,8 +70,11 @@ class BaseJob:
         if handle.has_listener:
             waiter.in_background(partial(deliver_in_background, handle, waiter))
         # Being listed must not keep a job from being dropped, if that is what stops it.
-        listed = weakref.ref(self, handle.abort) if handle.options.stop_on_drop else self
-        scope.add(handle, (listed, waiter.blocks, clean_up))
+        if handle.options.stop_on_drop:
+            on_drop = weakref.ref(self.tree, handle.abort)
+            scope.add(handle, (weakref.ref(self), waiter.blocks, clean_up, on_drop))
+        else:
+            scope.add(handle, (self, waiter.blocks, clean_up, None))
         return self
 
     async def _wait(self, timeout: float | None) -> Outcome | None:
@@ -175,7 +179,7 @@ class Job(BaseJob):
 
     def __init__(self, handle: _native.Job, args: object) -> None:
         super().__init__(handle, args, BLOCKING)
-        self.tree = Tree(handle)
+        self.tree: Tree = Tree(handle)
 
     def read(self, timeout: float | None = 0) -> str:
         """Return what is new on both streams, waiting up to `timeout` seconds for there to be any.
@@ -218,7 +222,7 @@ class AsyncJob(BaseJob):
         from .._aio.waiter import AsyncTree
 
         super().__init__(handle, args, awaiting())
-        self.tree = AsyncTree(handle)
+        self.tree: AsyncTree = AsyncTree(handle)
 
     async def read(self, timeout: float | None = 0) -> str:
         """`Job.read`, awaited."""

@@ -74,9 +74,7 @@ def build(
     pid, returncode, stdout, stderr, ended_by, left, described, duration, used, warnings = fields
     if pid is not None and index is None:
         log.started(pid)
-    report = None if described is None else reports.build(described)
-    if warnings:
-        reports.warn(warnings)
+    report = reports.of_result(described, warnings)
     out, err, omitted = text.of_stream(*stdout), text.of_stream(*stderr), stdout[2] + stderr[2]
     ending = report, duration, Usage(*used)
     return Outcome(returncode, out, err, ended_by, omitted, left, *ending, args, error, index)

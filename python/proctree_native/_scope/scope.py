@@ -191,3 +191,4 @@ class Scope:
             # Blocking on a task could block its own loop.
             for job in self._tree_handle.delivering(in_threads_only=waiter.blocks):
                 await finish_delivery(job, waiter)
+            _native.announce()

@@ -54,6 +54,8 @@ class Lifecycle:
             await self.abort_unless_settled(failure)
             raise
         report.warn_of_ending(self.subject)
+        if isinstance(self.subject, _native.Tree):  # A scope has more to do first.
+            _native.announce()
 
     async def stop(
         self, grace: float | None, signal: int | None, close_stdin: bool = False
@@ -75,6 +77,7 @@ class Lifecycle:
             await self.finish_stop(self._keep_flowing)
         finally:
             self._finish_pipes()
+        _native.log_stops()  # Another command's warning could take the place of `error`.
         report.warn_of_ending(self.subject)
 
     async def abort_unless_settled(self, error: BaseException) -> None:

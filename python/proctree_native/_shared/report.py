@@ -82,6 +82,17 @@ def log_stop(pid: int | str | None, cause: str, fields: str | dict[str, Any]) ->
     return report
 
 
+def of_result(
+    fields: str | dict[str, Any] | None, warnings: list[tuple[str, str]]
+) -> StopReport | None:
+    """The report of a job, after the log and the warnings that are due."""
+    if type(fields) is dict:
+        _native.log_stops()
+    if warnings:
+        warn(warnings)
+    return None if fields is None else build(fields)
+
+
 def latest(subject: _native.Stoppable) -> StopReport | None:
     """The latest report. Once a tree's is clean, it stays the same object."""
     if (fields := subject.report()) is None:
@@ -103,7 +114,6 @@ def of_stop(subject: _native.Stoppable) -> StopReport:
 def warn_of_ending(subject: _native.Stoppable) -> None:
     """Emit what `run()` and the end of a `with` block owe the caller."""
     warn(subject.warnings())
-    _native.announce()
 
 
 def warn(warnings: list[tuple[str, str]]) -> None:

@@ -114,9 +114,7 @@ def conclude(
     """The result of a run. It warns or raises as is due."""
     pid, returncode, stdout, stderr, ended_by, _, described, _, used, warnings = fields
     log.started(pid)
-    report, usage = None if described is None else reports.build(described), Usage(*used)
-    if warnings:
-        reports.warn(warnings)
+    report, usage = reports.of_result(described, warnings), Usage(*used)
     if timeout is not None and ended_by == "timeout":
         expired = subprocess.TimeoutExpired(job.args, timeout, stdout or None, stderr or None)
         raise with_report(expired, report, usage)

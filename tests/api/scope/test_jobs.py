@@ -163,3 +163,12 @@ def test_an_async_jobs_on_output_runs_on_its_loop(witness, backend):
         witness.assert_nothing_left()
 
     anyio.run(main, backend=backend)
+
+
+def test_its_tree_keeps_a_job_from_being_dropped(witness):
+    with pt.Scope() as scope:
+        tree = scope.start(program("sleeper", "root"), stop_on_drop=True, on_output=len).tree
+        root = witness.alive("root")
+        assert not tree.wait(0.2)
+        del tree
+        wait_gone(root)

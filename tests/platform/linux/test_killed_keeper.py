@@ -309,6 +309,6 @@ def test_a_limit_that_the_user_has_chosen_is_kept(owners, user, limit):
 def test_any_call_into_the_package_notices_for_a_bare_popen(witness):
     process = pt.Popen(f"{daemon('daemon')}; {shell('nap', 'root')}", shell=True)
     member = witness.alive("daemon")
-    keeper_of(witness, member).kill()
+    kill(keeper_of(witness, member))
     wait_until(lambda: pt.capabilities() and not is_running(member), "the daemon's end")
     assert not process.stop().clean
