@@ -1,6 +1,7 @@
 """Runs the real SDKs in owner processes, against the stand-ins, with the network never needed."""
 
 import importlib.util
+import re
 from pathlib import Path
 
 import pytest
@@ -63,11 +64,16 @@ class Run:
         self._witness.wait_for("owner.left")
 
     def exit(self):
-        """Have the owner exit, and check that it had nothing to warn of."""
+        """Have the owner exit, and check that it had nothing to warn of but the server's helpers."""
         self._witness.tell("owner.exit")
         self.owner.finish()
+        announced = r"(?m)^.*: LeftoverWarning: the command .* was stopped: (.*)\n(?:  .*\n)?"
+        for names in re.findall(announced, self.owner.errors):
+            pids = set(map(int, re.findall(r"\(pid (\d+)\)", names)))
+            assert pids and pids <= {it.pid for it in self.processes.values()}
+        errors = re.sub(announced, "", self.owner.errors)
         for complaint in ("Warning", "Exception ignored", "never retrieved", "proctree_native"):
-            assert complaint not in self.owner.errors
+            assert complaint not in errors
 
 
 @pytest.fixture
