@@ -1,5 +1,6 @@
 """Results as Markdown tables and as a chart."""
 
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -75,9 +76,8 @@ def chart(contests: list[dict[str, Any]], path: Path) -> None:
         bars = axes.barh(names, medians, xerr=errors, color=colours)
         axes.bar_label(bars, list(map(_number, medians)), padding=3)
         better = "more" if contest["unit"].endswith("a second") else "less"
-        axes.set_title(
-            f"{contest['title']}\n{contest['unit']}; {better} is better", loc="left", fontsize=10
-        )
+        title = textwrap.fill(contest["title"], 48)
+        axes.set_title(f"{title}\n{contest['unit']}; {better} is better", loc="left", fontsize=10)
         axes.invert_yaxis()
         axes.margins(x=0.15)
         axes.set_xticks([])

@@ -64,7 +64,7 @@ class Run:
         self._witness.wait_for("owner.left")
 
     def exit(self):
-        """Have the owner exit, and check that it had nothing to warn of but the server's helpers."""
+        """Have the owner exit, and check that it warned of nothing but the server's helpers."""
         self._witness.tell("owner.exit")
         self.owner.finish()
         announced = r"(?m)^.*: LeftoverWarning: the command .* was stopped: (.*)\n(?:  .*\n)?"
