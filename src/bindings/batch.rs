@@ -141,7 +141,7 @@ impl Batch {
         ordered: bool,
         keep_going: bool,
     ) -> PyResult<PyClassInitializer<Self>> {
-        let (py, keywords) = (keywords.py(), keywords.copy()?);
+        let py = keywords.py();
         let inherited = Arc::new(Environment::new(py, None)?);
         let plan = plan(&keywords.copy()?, &inherited)?;
         let (scope, jobs) = (scope.open()?, checked("jobs", jobs, Value::count)?);
@@ -150,7 +150,7 @@ impl Batch {
         let batch = batch.map_err(|error| Filenames::default().launch_error(py, error))?;
         Ok(Stoppable::new(Some(batch.clone())).add_subclass(Self {
             batch: Owned::new(Some(batch)),
-            keywords: keywords.unbind(),
+            keywords: keywords.clone().unbind(),
             plan,
             inherited,
             entries: Mutex::default(),
@@ -293,12 +293,10 @@ impl Batch {
 
 impl Drop for Batch {
     fn drop(&mut self) {
-        self.drop_news();
-        self.batch
-            .peek()
-            .inspect(|it| engine::news::defer(it.warnings()));
-        self.batch
-            .peek()
-            .inspect(|it| it.stop(StopRequest::default()));
+        if let Some(batch) = self.batch.peek() {
+            batch.drop_news();
+            engine::news::defer(batch.warnings());
+            batch.stop(StopRequest::default());
+        }
     }
 }

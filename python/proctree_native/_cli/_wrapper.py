@@ -110,10 +110,8 @@ class Wrapper:
 
     def _conclude(self) -> Result:
         handle = self._popen._tree_handle
-        warnings, tree = (
-            dict(handle.warnings()),
-            Tree(handle),
-        )  # Taken first, they are ours.
+        warnings = dict(handle.warnings())  # Taken first, or `tree.report` would announce them.
+        tree = Tree(handle)
         report, usage = tree.report, tree.usage()
         result = Result(
             # A stop that no signal asked for follows the loss of the keeper.

@@ -83,8 +83,7 @@ class BaseJob:
         if not await finish_delivery(self._handle, self._waiter, timeout):
             return None
         if self._outcome is None:
-            fields = (None, *self._handle.result()[1:])  # Its start is logged already.
-            self._outcome = outcome.build(fields, self._handle.codec, self._args)
+            self._outcome = outcome.build(self._handle.result(), self._handle.codec, self._args)
         return self._outcome
 
     async def _read(self, timeout: float | None) -> str:

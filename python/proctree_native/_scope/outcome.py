@@ -71,13 +71,17 @@ def build(
     index: int | None = None,
 ) -> Outcome:
     """The outcome that the core describes. It warns as is due."""
-    pid, returncode, stdout, stderr, ended_by, left, described, duration, used, warnings = fields
-    if pid is not None and index is None:
-        log.started(pid)
+    _, returncode, stdout, stderr, ended_by, left, described, duration, used, warnings = fields
     report = reports.of_result(described, warnings)
     out, err, omitted = text.of_stream(*stdout), text.of_stream(*stderr), stdout[2] + stderr[2]
     ending = report, duration, Usage(*used)
     return Outcome(returncode, out, err, ended_by, omitted, left, *ending, args, error, index)
+
+
+def of_run(fields: _native._Result, text: Text, args: object) -> Outcome:
+    """`build`, for a call that hears of its command's start only with the end."""
+    log.started(fields[0])
+    return build(fields, text, args)
 
 
 def _storable(args: Any) -> Any:

@@ -57,13 +57,13 @@ class Scope:
         log: a path or a binary file, to which all output is added as it was printed.
         """
         job = self._tree_handle.job(args, options, True)
-        return outcome.build(job.run(), job.codec, args)
+        return outcome.of_run(job.run(), job.codec, args)
 
     async def arun(self, args: Args, **options: Unpack[Keywords]) -> Outcome:
         """`run`, on asyncio or trio. `on_output` may be async. Cancelling it stops the tree."""
         job, waiter = self._tree_handle.job(args, options, False), awaiting()
         await waiter.checkpoint()
-        return outcome.build(await JobLifecycle(job, waiter).run(), job.codec, args)
+        return outcome.of_run(await JobLifecycle(job, waiter).run(), job.codec, args)
 
     def start(self, args: Args, **options: Unpack[Keywords]) -> Job:
         """Start a command in the background, with the keywords of `run`.

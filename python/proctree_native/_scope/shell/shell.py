@@ -16,7 +16,7 @@ from ..._shared.running import JobLifecycle
 from ..._shared.waiter import BLOCKING, Waiter
 from ..defaults import check_defaults
 from ..job import AsyncJob, BaseJob, Job, awaiting
-from ..outcome import Outcome, build
+from ..outcome import Outcome, of_run
 from . import dialect, environment, jobs
 from .background_output import BackgroundOutput
 from .call import Call, checked_command
@@ -165,7 +165,7 @@ class Shell:
         job = self._scope.job(args, keywords, waiter.blocks, of_shell=True)
         call.answer_questions()
         await waiter.checkpoint()
-        outcome = build(await JobLifecycle(job, waiter).run(), job.codec, call.command)
+        outcome = of_run(await JobLifecycle(job, waiter).run(), job.codec, call.command)
         self._background.follow(job)
         outcome = self._conclude(call, outcome, job)
         call.files.remove()
