@@ -57,7 +57,10 @@ class Batch(Lifecycle):
         while (outcome := self.poll()) is None:
             if self._done.is_set():
                 if (outcome := self.poll()) is None and self._input_error is not None:
-                    raise self._input_error
+                    try:
+                        raise self._input_error
+                    finally:
+                        self._input_error = None  # Its traceback leads back here.
                 break
             event = batch.result if self._commands is None else batch.result_or_room
             await self.waiter.reach(event, stops=batch)

@@ -30,9 +30,8 @@ class CompletedProcess(subprocess.CompletedProcess[_Output]):
     def check_returncode(self) -> None:
         """Raise `CalledProcessError` if the exit code is not zero."""
         if self.returncode:
-            output: tuple[Any, Any] = self.stdout, self.stderr
-            error = subprocess.CalledProcessError(self.returncode, self.args, *output)
-            raise with_report(error, self.report, self.usage)
+            fields: tuple[int, Any, Any, Any] = self.returncode, self.args, self.stdout, self.stderr
+            raise with_report(subprocess.CalledProcessError(*fields), self.report, self.usage)
 
 
 class LimitExceeded(subprocess.SubprocessError):
@@ -63,7 +62,11 @@ class LimitExceeded(subprocess.SubprocessError):
 def with_report(
     error: _Error, report: reports.StopReport | None = None, usage: Usage | None = None
 ) -> _Error:
-    """Give `error` these two. It stays of the standard class, so `except` clauses match."""
+    """Give `error` these two. It stays of the standard class, so `except` clauses match.
+
+    Raise it without naming it. A local would tie it to its own traceback, and so keep the output and
+    the process until the next garbage collection.
+    """
     error.__dict__.update(report=report, usage=usage)
     return error
 
@@ -117,8 +120,8 @@ def conclude(
     log.started(pid)
     report, usage = reports.of_result(described, warnings), Usage(*used)
     if timeout is not None and ended_by == "timeout":
-        expired = subprocess.TimeoutExpired(job.args, timeout, stdout or None, stderr or None)
-        raise with_report(expired, report, usage)
+        output = stdout or None, stderr or None
+        raise with_report(subprocess.TimeoutExpired(job.args, timeout, *output), report, usage)
     limit = None if report is None else report.limit
     if (codec := job.codec) is not None:
         stdout, stderr = (_decode(it, codec, limit is not None) for it in (stdout, stderr))

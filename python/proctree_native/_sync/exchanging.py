@@ -59,9 +59,8 @@ class Exchanging(Owning[AnyStr]):
             self.wait()
         elif not (done and self._exits_within(max(0, began + limit - monotonic()))):
             assert timeout is not None
-            stdout, stderr = self._collected()
-            expired = subprocess.TimeoutExpired(self.args, timeout, stdout or None, stderr or None)
-            raise with_report(expired)
+            stdout, stderr = (it or None for it in self._collected())
+            raise with_report(subprocess.TimeoutExpired(self.args, timeout, stdout, stderr))
         if self._tree_output is None:
             stdout, stderr = self._collected()
             self._tree_output = _finish(self.stdout, stdout), _finish(self.stderr, stderr)
