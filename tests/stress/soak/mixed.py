@@ -1,6 +1,7 @@
 """One owner that spawns and stops from threads and event loops at once."""
 
 import asyncio
+import contextlib
 import gc
 import random
 import sys
@@ -49,14 +50,14 @@ def _in_a_loop(count, seed):
     asyncio.run(main())
 
 
-def _round(count, seed, pool):
+def _round(count, seed, pools):
     """Returns the number of bystanders that came and went."""
     workers = [_in_a_thread] * THREADS + [_in_a_loop] * LOOPS
     done = threading.Event()
-    passing = pool.submit(bystanders.come_and_go, done)
+    passing = pools[-1].submit(bystanders.come_and_go, done)
     try:
         shares = [len(range(index, count, len(workers))) for index in range(len(workers))]
-        jobs = [pool.submit(work, shares[i], f"{seed}/{i}") for i, work in enumerate(workers)]
+        jobs = [pools[i].submit(work, shares[i], f"{seed}/{i}") for i, work in enumerate(workers)]
         for job in jobs:
             job.result()
     finally:
@@ -90,10 +91,12 @@ def run(spawns, seed):
     standing = [bystanders.start(), bystanders.start(pt.Popen)]
     expected = set(psutil.Process().children(recursive=True))
     began, passed, samples = time.monotonic(), 0, []
-    with ThreadPoolExecutor(THREADS + LOOPS + 1) as pool:
-        passed += _round(FIRST_SPAWNS, f"{seed}/first", pool)
+    with contextlib.ExitStack() as stack:
+        # Each thread keeps its work. Without a GIL, it makes its own copy of all code that it runs.
+        pools = [stack.enter_context(ThreadPoolExecutor(1)) for _ in range(THREADS + LOOPS + 1)]
+        passed += _round(FIRST_SPAWNS, f"{seed}/first", pools)
         for index in range(ROUNDS):
-            passed += _round(len(range(index, spawns, ROUNDS)), f"{seed}/{index}", pool)
+            passed += _round(len(range(index, spawns, ROUNDS)), f"{seed}/{index}", pools)
             _settle(expected)
             samples.append(_measure())
             print(f"round {index + 1} at {time.monotonic() - began:.0f} s: {samples[-1]}")
