@@ -5,6 +5,7 @@ use std::{env, fs, path::PathBuf, process::Command};
 const KEEPER: &str = "proctree-keeper";
 
 fn main() {
+    pyo3_build_config::use_pyo3_cfgs();
     for input in ["src/core", "src/keeper", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={input}");
     }

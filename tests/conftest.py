@@ -10,7 +10,6 @@ import importlib.util
 import shutil
 import signal
 import sys
-import sysconfig
 import tempfile
 import warnings
 from pathlib import Path
@@ -38,7 +37,6 @@ def pytest_configure(config):
     for name in REQUIREMENTS:
         config.addinivalue_line("markers", f"{name}: needs {name}, and is skipped otherwise")
     config.addinivalue_line("markers", "not_in_wine(lack): runs on Windows, but Wine has that lack")
-    config.addinivalue_line("markers", "sees_putenv: known to fail in a free-threaded Python")
     # A shell's `&` and `nohup` ignore these, and every test process would inherit that. A handler
     # is not inherited.
     for name in ("SIGINT", "SIGQUIT", "SIGHUP"):
@@ -58,8 +56,6 @@ def pytest_runtest_setup(item):
             pytest.skip(f"needs {name}")
     if IS_WINE and (mark := item.get_closest_marker("not_in_wine")):
         pytest.skip(f"Wine does not implement {mark.args[0]}")
-    if item.get_closest_marker("sees_putenv") and sysconfig.get_config_var("Py_GIL_DISABLED"):
-        item.add_marker(pytest.mark.xfail(reason="commands inherit os.environ", strict=True))
     # What an earlier test has left untold would come at this one's first call.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -28,41 +28,54 @@ impl<T> Cached<T> {
 }
 
 impl Cached {
-    /// The attribute `name` of a [standard] module.
+    /// The attribute `name` of `module`.
     pub fn import<'py>(
         &self,
         py: Python<'py>,
-        module: &str,
+        module: Module,
         name: &str,
     ) -> PyResult<&Bound<'py, PyAny>> {
-        let value = self.get(|| standard(py, module)?.getattr(name).map(Bound::unbind))?;
+        let value = self.get(|| module.get(py)?.getattr(name).map(Bound::unbind))?;
         Ok(value.bind(py))
     }
 }
 
-/// The modules that we use. Nothing can be imported once Python's exit has begun to tear modules
-/// down, and a finalizer may still start a command then.
-const STANDARD: &[&str] = &[
-    "_io",
-    "_signal",
-    "io",
-    #[cfg(windows)]
-    "msvcrt",
-    "os",
-    "sys",
-    "types",
-];
+macro_rules! modules {
+    ($($(#[$cfg:meta])* $variant:ident = $name:literal,)*) => {
+        /// The modules that we use. Nothing can be imported once Python's exit has begun to tear
+        /// modules down, and a finalizer may still start a command then.
+        #[derive(Clone, Copy)]
+        pub enum Module {
+            $($(#[$cfg])* $variant,)*
+        }
 
-pub fn import_standard(py: Python) -> PyResult<&'static Vec<Py<PyModule>>> {
-    static MODULES: Cached<Vec<Py<PyModule>>> = Cached::new();
-    let import = |name: &&str| py.import(*name).map(Bound::unbind);
-    MODULES.get(|| STANDARD.iter().map(import).collect())
+        const NAMES: &[&str] = &[$($(#[$cfg])* $name,)*];
+    };
 }
 
-/// One of those modules.
-pub fn standard<'py>(py: Python<'py>, name: &str) -> PyResult<&'py Bound<'py, PyModule>> {
-    let place = STANDARD.iter().position(|it| *it == name);
-    Ok(import_standard(py)?[place.expect("it is in the list")].bind(py))
+modules! {
+    Errors = "proctree_native._shared.errors",
+    Io = "io",
+    #[cfg(windows)]
+    Msvcrt = "msvcrt",
+    Os = "os",
+    RawIo = "_io",
+    Signal = "_signal",
+    Subprocess = "subprocess",
+    Sys = "sys",
+    Types = "types",
+}
+
+impl Module {
+    pub fn import_all(py: Python) -> PyResult<&'static Vec<Py<PyModule>>> {
+        static MODULES: Cached<Vec<Py<PyModule>>> = Cached::new();
+        let import = |name: &&str| py.import(*name).map(Bound::unbind);
+        MODULES.get(|| NAMES.iter().map(import).collect())
+    }
+
+    pub fn get<'py>(self, py: Python<'py>) -> PyResult<&'py Bound<'py, PyModule>> {
+        Ok(Self::import_all(py)?[self as usize].bind(py))
+    }
 }
 
 /// A Python string that is made once.

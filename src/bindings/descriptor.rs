@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::cache::{intern, standard};
+use crate::cache::{Module, intern};
 
 /// An error frees the descriptor all the same.
 fn close(py: Python, descriptor: i32) {
     if descriptor != -1 {
-        let _ =
-            standard(py, "os").and_then(|os| os.call_method1(intern!(py, "close"), (descriptor,)));
+        let _ = Module::Os
+            .get(py)
+            .and_then(|os| os.call_method1(intern!(py, "close"), (descriptor,)));
     }
 }
 
@@ -30,7 +31,7 @@ impl Descriptor {
     #[new]
     #[pyo3(signature = (*arguments, **keywords))]
     fn new(arguments: &Bound<PyTuple>, keywords: Option<&Bound<PyDict>>) -> PyResult<Self> {
-        let os = standard(arguments.py(), "os")?;
+        let os = Module::Os.get(arguments.py())?;
         let own = |number: Bound<PyAny>| number.extract().map(AtomicI32::new).map(Self);
         let (mut this, mut low) = (
             own(os.call_method("open", arguments, keywords)?)?,

@@ -1,5 +1,6 @@
 //! The engine's errors, as the exceptions that the standard library would raise.
 
+use std::convert::identity;
 use std::io;
 
 use proctree_core::{Failure, Stage};
@@ -7,11 +8,27 @@ use proctree_engine::LaunchError;
 use proctree_engine::output::Log;
 use proctree_platform::SpawnError;
 use pyo3::IntoPyObjectExt;
+use pyo3::call::PyCallArgs;
 use pyo3::exceptions::{PyMemoryError, PyOSError, PyRuntimeError};
 use pyo3::prelude::*;
 
-pyo3::import_exception!(proctree_native._shared.errors, ContainmentError);
-pyo3::import_exception!(subprocess, SubprocessError);
+use crate::cache::Module;
+
+/// An exception of the class `name` in `module`.
+fn error_of<'py>(
+    py: Python<'py>,
+    module: Module,
+    name: &str,
+    arguments: impl PyCallArgs<'py>,
+) -> PyErr {
+    (module.get(py))
+        .and_then(|it| it.call_method1(name, arguments))
+        .map_or_else(identity, PyErr::from_value)
+}
+
+fn containment_error<'py>(py: Python<'py>, arguments: impl PyCallArgs<'py>) -> PyErr {
+    error_of(py, Module::Errors, "ContainmentError", arguments)
+}
 
 /// The `OSError` that Python itself would raise for the system error `code`.
 pub fn os_error(code: i32, filename: Option<Py<PyAny>>) -> PyErr {
@@ -57,14 +74,17 @@ impl Filenames {
             Stage::Setup => os_error(code, None),
             Stage::Directory => named(&self.directory),
             Stage::Exec => named(&self.program),
-            Stage::Hook => SubprocessError::new_err("Exception occurred in preexec_fn."),
+            Stage::Hook => {
+                let text = "Exception occurred in preexec_fn.";
+                error_of(py, Module::Subprocess, "SubprocessError", (text,))
+            }
             Stage::Keeper => {
                 let cause = io::Error::from_raw_os_error(code);
                 let text = format!(
                     "the tree's keeper failed to start ({cause}), so the command is not running; \
                      try again, or run `proctree-native doctor`"
                 );
-                ContainmentError::new_err((code, text))
+                containment_error(py, (code, text))
             }
         }
     }
@@ -86,16 +106,18 @@ impl Filenames {
             LaunchError::Spawn(SpawnError::Busy) => io_error(io::ErrorKind::WouldBlock.into()),
             LaunchError::Spawn(SpawnError::Failed(failure)) => self.failure(py, failure),
             LaunchError::Spawn(SpawnError::Unmeasurable(reason)) => {
-                ContainmentError::new_err(format!(
+                let text = format!(
                     "the limits cannot be measured, so nothing was started: {reason}. \
                      Leave the limit out, or run `proctree-native doctor`"
-                ))
+                );
+                containment_error(py, (text,))
             }
             LaunchError::Spawn(SpawnError::Uncontained(reason)) => {
-                ContainmentError::new_err(format!(
+                let text = format!(
                     "containment=\"tree\" is not available, so nothing was started: {reason}. \
                      Use containment=\"auto\" to run with less, or run `proctree-native doctor`"
-                ))
+                );
+                containment_error(py, (text,))
             }
         }
     }

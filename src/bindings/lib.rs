@@ -63,7 +63,7 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
-        super::cache::import_standard(module.py())?;
+        super::cache::Module::import_all(module.py())?;
         super::system::export(module)
     }
 }

@@ -8,7 +8,7 @@ use pyo3::exceptions::{PyException, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use crate::cache::standard;
+use crate::cache::Module;
 use crate::system::{guard_thread, handle_of};
 
 /// Calls a Python object's `write` and `flush`.
@@ -39,7 +39,7 @@ impl Write for Methods {
 /// Nothing, if `given` is neither a path nor a binary file.
 pub fn log(given: &Bound<PyAny>) -> PyResult<Option<Log>> {
     let py = given.py();
-    let (io, os) = (standard(py, "io")?, standard(py, "os")?);
+    let (io, os) = (Module::Io.get(py)?, Module::Os.get(py)?);
     if !given.hasattr("write")? {
         let Ok(path) = os.call_method1("fsdecode", (given,)) else {
             return Ok(None);

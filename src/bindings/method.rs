@@ -7,7 +7,7 @@ use pyo3::exceptions::{PyAssertionError, PyResourceWarning, PyStopIteration};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::cache::{Cached, intern};
+use crate::cache::{Cached, Module, intern};
 use crate::scope::Scope;
 use crate::stoppable::Stoppable;
 use crate::system::guard_thread;
@@ -49,7 +49,7 @@ impl Method {
         _class: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         static BOUND: Cached = Cached::new();
-        let bound = BOUND.import(slf.py(), "types", "MethodType")?;
+        let bound = BOUND.import(slf.py(), Module::Types, "MethodType")?;
         match instance {
             Some(instance) => bound.call1((slf, instance)),
             None => Ok(slf.into_any()),

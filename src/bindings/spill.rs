@@ -3,7 +3,7 @@
 use proctree_engine::{self as engine};
 use pyo3::prelude::*;
 
-use crate::cache::{Cached, intern};
+use crate::cache::{Cached, Module, intern};
 use crate::result::new_bytes;
 
 /// A `BytesIO` for each stream. It grows in place and gives its value without a copy, so large output
@@ -26,7 +26,7 @@ impl Spill {
         static FILE: Cached = Cached::new();
         for piece in bytes.chunks(1 << 20) {
             let file = self.0[index].get(|| {
-                FILE.import(py, "_io", "BytesIO")?
+                FILE.import(py, Module::RawIo, "BytesIO")?
                     .call0()
                     .map(Bound::unbind)
             })?;

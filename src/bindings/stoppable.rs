@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use pyo3::{PyTraverseError, PyVisit};
 
-use crate::cache::{intern, standard};
+use crate::cache::{Module, intern};
 use crate::event::Event;
 use crate::owned::Owned;
 use crate::report;
@@ -174,7 +174,7 @@ fn interrupts(py: Python, error: Given) -> u32 {
 
 /// `asyncio.run` turns a Ctrl+C into a cancellation. Only the runner behind its handler knows.
 fn runner_was_interrupted(py: Python) -> PyResult<bool> {
-    let signal = standard(py, "_signal")?;
+    let signal = Module::Signal.get(py)?;
     let handler = signal.call_method1("getsignal", (signal.getattr("SIGINT")?,))?;
     let runner = handler.getattr("func")?.getattr("__self__")?;
     runner.getattr("_interrupt_count")?.is_truthy()

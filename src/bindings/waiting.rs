@@ -6,7 +6,7 @@ use pyo3::marker::Ungil;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::cache::{Cached, intern};
+use crate::cache::{Cached, Module, intern};
 use crate::system::guard_thread;
 
 /// A signal ends a slice at once. This bounds the wait for one that came just before it began,
@@ -52,7 +52,9 @@ pub fn in_slices(
 /// The module `gevent`, if this wait must let other greenlets run, as its own `subprocess` would.
 fn gevent(py: Python) -> PyResult<Option<Bound<PyAny>>> {
     static MODULES: Cached = Cached::new();
-    let modules = MODULES.import(py, "sys", "modules")?.cast::<PyDict>()?;
+    let modules = MODULES
+        .import(py, Module::Sys, "modules")?
+        .cast::<PyDict>()?;
     let Some(monkey) = modules.get_item(intern!(py, "gevent.monkey"))? else {
         return Ok(None);
     };

@@ -252,3 +252,33 @@ def test_the_keeper_is_usable_when_its_file_gets_its_old_number(owners):
             with pt.Popen(["true"]) as process:
                 assert process.tree.containment != "group", pt.capabilities()
     """)
+
+
+@pytest.mark.unix
+def test_other_threads_may_change_the_environment_during_a_spawn(owners):
+    """Each new variable can move the C library's array, and each removal shifts it."""
+    owners.run("""
+        import os, sys, threading, proctree_native as pt
+
+        def churn():
+            names = [f"PASSING_{index}" for index in range(200)]
+            while not done.is_set():
+                for name in names:
+                    os.putenv(name, "yes")
+                for name in names:
+                    os.unsetenv(name)
+
+        os.putenv("STEADY", "yes")
+        sys.setswitchinterval(1e-4)
+        done = threading.Event()
+        threading.Thread(target=churn, daemon=True).start()
+        try:
+            for _ in range(500):
+                lines = pt.run(["/usr/bin/env"], stdout=pt.PIPE).stdout.splitlines()
+                assert b"STEADY=yes" in lines
+                passing = [int(it[8:-4]) for it in lines if it.startswith(b"PASSING_")]
+                # At any one moment they have no gap, and none is there twice.
+                assert not passing or passing == list(range(passing[0], passing[-1] + 1)), passing
+        finally:
+            done.set()
+    """)

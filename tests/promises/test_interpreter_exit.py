@@ -5,6 +5,7 @@ CPython ends such a thread when it next asks for the GIL, which unwinds whatever
 
 import shutil
 import subprocess
+import sys
 
 import pytest
 from support import wait_until
@@ -149,3 +150,19 @@ def test_a_finalizer_may_start_the_first_command_when_nothing_can_be_imported(ow
         late = Late()
     """)
     assert output == "late"
+
+
+def test_such_a_start_fails_with_its_own_error(owners):
+    output = owners.run("""
+        import os, proctree_native as pt
+
+        def late(run=pt.run, write=os.write, failure=Exception):
+            try:
+                run(["true"], preexec_fn=lambda: 1 / 0)
+            except failure as error:
+                write(1, error.__class__.__name__.encode())
+
+        keep = type("Late", (), {"__del__": staticmethod(late)})()
+    """)
+    refusal = "PythonFinalizationError" if sys.version_info >= (3, 13) else "RuntimeError"
+    assert output == (refusal if sys.version_info >= (3, 12) else "SubprocessError")

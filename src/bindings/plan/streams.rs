@@ -6,7 +6,7 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyInt};
 
-use crate::cache::{intern, standard};
+use crate::cache::{Module, intern};
 use crate::system;
 
 pub const STREAMS: [&str; 3] = ["stdin", "stdout", "stderr"];
@@ -55,7 +55,7 @@ pub fn take_paths(keywords: &Bound<PyDict>) -> PyResult<Paths> {
                  not {given:?}"
             )));
         }
-        let text = standard(py, "os")?.call_method1("fsdecode", (given,))?;
+        let text = Module::Os.get(py)?.call_method1("fsdecode", (given,))?;
         if text.contains("\0")? {
             return Err(PyValueError::new_err(format!("{name} cannot hold a NUL")));
         }

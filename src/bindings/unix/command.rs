@@ -11,7 +11,7 @@ use pyo3::types::{PyBytes, PyList, PyString};
 use super::environment::{self, Environment, with_bytes};
 use super::finalizing::guard_thread;
 use super::starter::Starter;
-use crate::cache::{Cached, intern};
+use crate::cache::{Cached, Module, intern};
 use crate::errors::Filenames;
 
 fn given<'a, 'py>(value: &'a Bound<'py, PyAny>) -> Option<&'a Bound<'py, PyAny>> {
@@ -27,7 +27,7 @@ fn program<'py>(
     static PATH_LIKE: Cached = Cached::new();
     let py = args.py();
     let is_path = !args.is_exact_instance_of::<PyList>()
-        && args.is_instance(PATH_LIKE.import(py, "os", "PathLike")?)?;
+        && args.is_instance(PATH_LIKE.import(py, Module::Os, "PathLike")?)?;
     let words = match args.is_instance_of::<PyString>() || args.is_instance_of::<PyBytes>() {
         false if !is_path => py.get_type::<PyList>().call1((args,))?.cast_into()?,
         false if shell => {
@@ -142,7 +142,7 @@ pub fn command(
         cwd,
         env,
     );
-    AUDIT.import(py, "sys", "audit")?.call1(event)?;
+    AUDIT.import(py, Module::Sys, "audit")?.call1(event)?;
 
     let (cwd, env) = (given(cwd), given(env));
     let variables = converted.map_or_else(

@@ -5,7 +5,8 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyMapping, PyString};
 
-use crate::cache::{Cached, standard};
+use super::exclusion::alone;
+use crate::cache::Module;
 use crate::callbacks;
 
 /// Calls `use_bytes` with `value` as `os.fsencode` gives it.
@@ -21,7 +22,9 @@ pub fn with_bytes<T>(value: &Bound<PyAny>, use_bytes: impl FnOnce(&[u8]) -> T) -
         (Some(text), _) => text.as_bytes(),
         (_, Ok(bytes)) => bytes.as_bytes(),
         _ => {
-            encoded = standard(value.py(), "os")?.call_method1("fsencode", (value,))?;
+            encoded = Module::Os
+                .get(value.py())?
+                .call_method1("fsencode", (value,))?;
             encoded.cast::<PyBytes>()?.as_bytes()
         }
     };
@@ -47,28 +50,19 @@ fn convert(mapping: &Bound<PyAny>) -> PyResult<CStrings> {
     Ok(texts)
 }
 
-/// The owner's environment. `os.putenv` may free the C library's, and only a GIL holds that off.
-fn own(py: Python) -> PyResult<CStrings> {
-    static HAS_GIL: Cached<bool> = Cached::new();
-    let has_gil = || {
-        let flags = standard(py, "sys")?.getattr("abiflags")?;
-        flags.contains("t").map(|free_threaded| !free_threaded)
-    };
-    if *HAS_GIL.get(has_gil)? {
-        return Ok(CStrings::environment());
-    }
-    // This is the dictionary behind `os.environ`, whose items are taken in one step.
-    convert(&standard(py, "os")?.getattr("environ")?.getattr("_data")?)
+/// The owner's environment. It is the C library's, which `os.putenv` may free.
+fn own(py: Python) -> CStrings {
+    alone(py, CStrings::environment)
 }
 
 #[pyfunction]
-pub fn own_environment(py: Python) -> PyResult<Vec<Vec<u8>>> {
-    Ok(own(py)?.iter().map(|it| it.to_bytes().to_vec()).collect())
+pub fn own_environment(py: Python) -> Vec<Vec<u8>> {
+    own(py).iter().map(|it| it.to_bytes().to_vec()).collect()
 }
 
 /// Those of `env`, or the owner's.
 pub fn variables(py: Python, env: Option<&Bound<PyAny>>) -> PyResult<CStrings> {
-    env.map_or_else(|| own(py), convert)
+    env.map_or_else(|| Ok(own(py)), convert)
 }
 
 /// The `PATH` on which the standard library would look, given the `variables` of `env`.

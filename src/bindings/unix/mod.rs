@@ -3,6 +3,7 @@
 mod channel;
 mod command;
 mod environment;
+mod exclusion;
 mod finalizing;
 mod starter;
 
@@ -15,7 +16,7 @@ use proctree_platform::{Handle, unix};
 use pyo3::prelude::*;
 pub use starter::Starter;
 
-use crate::cache::Cached;
+use crate::cache::{Cached, Module};
 use crate::errors::{io_error, os_error};
 
 /// Adds this system's own names to the module.
@@ -48,7 +49,7 @@ pub fn into_number(handle: Handle) -> i64 {
 /// An unbuffered Python file that takes `handle` over.
 pub fn file<'py>(py: Python<'py>, handle: Handle, mode: &str) -> PyResult<Bound<'py, PyAny>> {
     static FILE: Cached = Cached::new();
-    let file = (FILE.import(py, "_io", "FileIO")?).call1((handle.as_raw_fd(), mode))?;
+    let file = (FILE.import(py, Module::RawIo, "FileIO")?).call1((handle.as_raw_fd(), mode))?;
     into_number(handle);
     Ok(file)
 }

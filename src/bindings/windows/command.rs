@@ -9,7 +9,7 @@ use pyo3::exceptions::{PyOSError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyString, PyTuple};
 
-use crate::cache::{Cached, standard};
+use crate::cache::{Cached, Module};
 use crate::callbacks;
 use crate::errors::{Filenames, os_error};
 use crate::waiting::detach;
@@ -55,7 +55,7 @@ impl Environment {
     pub fn new(py: Python, env: Option<&Bound<PyAny>>) -> PyResult<Self> {
         let env = env
             .cloned()
-            .map_or_else(|| standard(py, "os")?.getattr("environ"), Ok);
+            .map_or_else(|| Module::Os.get(py)?.getattr("environ"), Ok);
         environment(&env?).map(Self)
     }
 }

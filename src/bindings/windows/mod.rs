@@ -12,7 +12,7 @@ use proctree_platform::{Command, Handle};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::cache::standard;
+use crate::cache::Module;
 
 /// Adds this system's own names to the module.
 pub fn export(module: &Bound<PyModule>) -> PyResult<()> {
@@ -37,7 +37,10 @@ pub fn place(
 
 /// The number by which the system knows a Python file's `descriptor`.
 pub fn handle_of(py: Python, descriptor: i64) -> PyResult<i64> {
-    (standard(py, "msvcrt")?.call_method1("get_osfhandle", (descriptor,))?).extract()
+    (Module::Msvcrt
+        .get(py)?
+        .call_method1("get_osfhandle", (descriptor,))?)
+    .extract()
 }
 
 /// The number of a handle that the caller is to close.
@@ -48,7 +51,9 @@ pub fn into_number(handle: Handle) -> i64 {
 /// An unbuffered Python file that takes `handle` over.
 pub fn file<'py>(py: Python<'py>, handle: Handle, mode: &str) -> PyResult<Bound<'py, PyAny>> {
     let given = (handle.as_raw_handle() as i64, 0);
-    let number = standard(py, "msvcrt")?.call_method1("open_osfhandle", given)?;
+    let number = Module::Msvcrt
+        .get(py)?
+        .call_method1("open_osfhandle", given)?;
     into_number(handle);
-    standard(py, "io")?.call_method1("FileIO", (number, mode))
+    Module::Io.get(py)?.call_method1("FileIO", (number, mode))
 }

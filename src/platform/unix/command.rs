@@ -50,7 +50,7 @@ impl CStrings {
         Arc::make_mut(&mut self.0).push(parts);
     }
 
-    /// A copy of this process's environment. The caller holds off `putenv`, as the GIL does.
+    /// A copy of this process's environment. The caller holds off `putenv`.
     pub fn environment() -> Self {
         let mut texts = Joined {
             bytes: Vec::with_capacity(4096),

@@ -174,7 +174,6 @@ def test_the_owners_size_is_not_believed(scope, monkeypatch):
     assert scope.run(SIZE, pty=True, env=chosen).stdout.split() == ["200", "24"]
 
 
-@pytest.mark.sees_putenv
 def test_nor_is_the_size_that_readline_exports_behind_pythons_back(owners):
     owners.run(f"""
         import os, proctree_native as pt

@@ -216,7 +216,6 @@ def test_a_released_keeper_stays_until_its_tree_is_empty_and_is_then_reaped(witn
     wait_until(lambda: not keeper.is_running(), "the keeper to be reaped")
 
 
-@pytest.mark.sees_putenv
 def test_each_tree_starts_from_the_owners_present_state(owners):
     """A pooled helper would hold the directory, limits and privileges of an earlier time."""
     output = owners.run("""
