@@ -81,8 +81,8 @@ def test_warnings_that_have_been_shown_do_not_pile_up(owners):
         def kept_after(count):
             for _ in range(count):
                 pt.run("sleep 60 &", shell=True, linger=0)
-            tables = [it for it in gc.get_objects() if type(it) is dict]
-            return sum(type(key) is tuple and pt.LeftoverWarning in key for it in tables for key in it)
+            keys = [key for it in gc.get_objects() if type(it) is dict for key in it]
+            return sum(type(key) is tuple and pt.LeftoverWarning in key for key in keys)
 
         warnings.showwarning = show
         first, second = kept_after(100), kept_after(100)

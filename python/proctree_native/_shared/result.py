@@ -64,8 +64,8 @@ def with_report(
 ) -> _Error:
     """Give `error` these two. It stays of the standard class, so `except` clauses match.
 
-    Raise it without naming it. A local would tie it to its own traceback, and so keep the output and
-    the process until the next garbage collection.
+    Raise it without naming it. A local would tie it to its own traceback, and so keep the output
+    and the process until the next garbage collection.
     """
     error.__dict__.update(report=report, usage=usage)
     return error
