@@ -47,13 +47,24 @@ def test_the_state_carries_over_and_into_another_shell(scope, shell, pwsh, home)
         ("try { exit 2 } finally { {0} }", 2),
         ("if ($true) { Get-Item missing; return }; 'no'", 1),
         ("{3}; return 'went on'", 0),
+        ("{0}; Get-Item missing; break", 1),
+        ("{3}; 1..3 | ForEach-Object { continue }", 0),
+        ("Get-Item missing; break nowhere", 1),
+        ("$it = $({0}; Get-Item missing; return)", 1),
+        ("function leave { Get-Item missing; exit 0 }; leave; break", 0),
+        ("foreach ($it in 1) { $it; break }; Invoke-Expression 'exit 5'", 5),
+        ("end { KEEP; {0}; Get-Item missing }", 1),
+        ("begin { KEEP; {3} } end { 'went on' }", 0),
+        ("begin { KEEP; 'begun'; exit 6 } end { 'no' }", 6),
     ],
 )
 def test_the_exit_code(shell, called, command, code):
+    text = command if "KEEP" in command else f"KEEP; {command}"
+    text = text.replace("KEEP", "$env:KEPT = 'yes'")
     for it in (0, 3):
         source = f"import sys; print('warning', file=sys.stderr); sys.exit({it})"
-        command = command.replace(f"{{{it}}}", called(python(source)))
-    outcome = shell.run(f"$env:KEPT = 'yes'; {command}")
+        text = text.replace(f"{{{it}}}", called(python(source)))
+    outcome = shell.run(text)
     assert outcome.returncode == code, outcome.stdout
     assert ("KEPT" in shell.env) == (command != "if (")
     assert bool(outcome.stdout) == (code != 7)

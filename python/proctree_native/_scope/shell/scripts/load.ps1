@@ -105,7 +105,8 @@ if ($__pt.IsWhole -and $__pt.Syntax.EndBlock.Unnamed) {
     foreach ($it in $ends) {
         $isExit = $it -is [Management.Automation.Language.ExitStatementAst]
         for ($above = $it; $above -and "$($above.GetType().Name)" -notmatch '^Trap|Expression' -and -not ($isExit -and $above.Finally); ) { $above = $above.Parent }
-        if ($above) { continue } # There `return` means something else, or a `finally` could change the code.
+        # There `return` means something else, or a `finally` could change the code.
+        if ($above) { $__pt.HasOwnReturn = $__pt.HasOwnReturn -or -not $isExit; continue }
         $start, $value = $it.Extent.StartOffset, $it.Pipeline.Extent.Text
         $new = if ($isExit) { "return `$(`$global:LASTEXITCODE = $(if ($value) { $value } else { 0 }); `$global:__pt.LastExitCode = `$null)" }
         else { "if (1) { $value; `$global:__pt.Succeeded = `$?; return }" }

@@ -13,7 +13,7 @@ if ($__pt.Strictness) { Microsoft.PowerShell.Core\Set-StrictMode -Version $__pt.
 # a statement would end the command, and `exit` would end the shell.
 try {
     if ($__pt.HadFailed) { Microsoft.PowerShell.Core\Get-History -Id 1 -ErrorAction Ignore }
-    $__pt.Pipeline.Invoke()
+    $__pt.Left = ($__pt.Pipeline.Invoke(), $?)[1] # The end of this statement resets `$?`.
 } catch {
     $__pt.Thrown = $_
 } finally {

@@ -35,6 +35,20 @@ function __pt_is_followed($record) {
         }, $false)
 }
 
+# Whether the text has a way to skip the line that was added to it, and that is not `exit`.
+function __pt_leaves_early {
+    $jumps = $__pt.Syntax.FindAll({ $args[0].GetType().Name -match '^(Break|Continue|Exit)Statement' }, $true)
+    if (@($jumps) -match '^exit') { return $false }
+    foreach ($above in $jumps) {
+        while ($above -and $above -isnot [Management.Automation.Language.LabeledStatementAst] -and $above.GetType().Name -notmatch '^Trap') { $above = $above.Parent }
+        if (-not $above) { return $true }
+    }
+    $__pt.HasOwnReturn -or -not $__pt.Syntax.EndBlock.Unnamed
+}
+
+# A pipeline does not tell what has ended it, but `exit` always leaves a new code.
+if ($null -eq $__pt.Succeeded -and (-not $isNew -or (__pt_leaves_early))) { $__pt.Succeeded = $__pt.Left }
+
 $isOfProgram = $failure.FullyQualifiedErrorId -match '^(NativeCommandError|ProgramExitedWithNonZeroCode)'
 $__pt.Status = if ($__pt.Thrown) { if ($isOfProgram -and $code) { $code } else { 1 } }
 elseif ($null -eq $__pt.Succeeded) { [int]$code } # It has called `exit`.
