@@ -282,3 +282,46 @@ def test_other_threads_may_change_the_environment_during_a_spawn(owners):
         finally:
             done.set()
     """)
+
+
+@pytest.mark.unix
+def test_every_kind_of_change_to_the_environment_is_inherited(owners):
+    owners.run("""
+        import ctypes, os, subprocess, proctree_native as pt
+
+        libc, own = ctypes.CDLL(None), ctypes.create_string_buffer(b"IN_PLACE=1")
+        seen = set()
+        for change in (
+            lambda: os.putenv("NEW", "1"),
+            lambda: os.putenv("NEW", "2"),
+            lambda: libc.putenv(own),
+            lambda: setattr(own, "value", b"IN_PLACE=2"),
+            lambda: os.unsetenv("NEW"),
+            getattr(libc, "clearenv", lambda: os.unsetenv("IN_PLACE")),
+        ):
+            change()
+            ours = pt.run(["/usr/bin/env"], stdout=pt.PIPE).stdout
+            standard = subprocess.check_output(["/usr/bin/env"])
+            lines = [it for it in ours.splitlines() if not it.startswith(b"PROCTREE_NATIVE_TREE=")]
+            assert lines == standard.splitlines()
+            seen.add(standard)
+        assert len(seen) == 6
+    """)
+
+
+@pytest.mark.unix
+@pytest.mark.skipif(getattr(sys, "_is_gil_enabled", lambda: True)(), reason="needs no GIL")
+def test_a_spawn_does_not_wait_for_a_thread_that_is_in_a_long_call(owners):
+    """That thread stays attached until the command has ended."""
+    owners.run("""
+        import ctypes, os, threading, proctree_native as pt
+
+        (begun, begin), (ended, end) = os.pipe(), os.pipe()
+        script = f"echo >/dev/fd/{begin}; read it </dev/fd/{ended}"
+        for it in (begin, ended):
+            os.set_inheritable(it, True)
+        threading.Thread(target=ctypes.PyDLL(None).system, args=[script.encode()]).start()
+        os.read(begun, 1)
+        assert pt.run(["true"]).returncode == 0
+        os.write(end, b"\\n")
+    """)

@@ -5,7 +5,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyMapping, PyString};
 
-use super::exclusion::alone;
+use super::inherited::inherited;
 use crate::cache::Module;
 use crate::callbacks;
 
@@ -50,19 +50,17 @@ fn convert(mapping: &Bound<PyAny>) -> PyResult<CStrings> {
     Ok(texts)
 }
 
-/// The owner's environment. It is the C library's, which `os.putenv` may free.
-fn own(py: Python) -> CStrings {
-    alone(py, CStrings::environment)
-}
-
 #[pyfunction]
 pub fn own_environment(py: Python) -> Vec<Vec<u8>> {
-    own(py).iter().map(|it| it.to_bytes().to_vec()).collect()
+    inherited(py)
+        .iter()
+        .map(|it| it.to_bytes().to_vec())
+        .collect()
 }
 
 /// Those of `env`, or the owner's.
 pub fn variables(py: Python, env: Option<&Bound<PyAny>>) -> PyResult<CStrings> {
-    env.map_or_else(|| Ok(own(py)), convert)
+    env.map_or_else(|| Ok(inherited(py)), convert)
 }
 
 /// The `PATH` on which the standard library would look, given the `variables` of `env`.

@@ -3,8 +3,8 @@
 mod channel;
 mod command;
 mod environment;
-mod exclusion;
 mod finalizing;
+mod inherited;
 mod starter;
 
 use std::os::fd::{AsRawFd, IntoRawFd};
@@ -21,6 +21,7 @@ use crate::errors::{io_error, os_error};
 
 /// Adds this system's own names to the module.
 pub fn export(module: &Bound<PyModule>) -> PyResult<()> {
+    inherited::inherited(module.py()); // So that even the first spawn need not pause.
     module.add_class::<channel::Channel>()?;
     module.add_function(wrap_pyfunction!(environment::own_environment, module)?)?;
     module.add_function(wrap_pyfunction!(drain, module)?)

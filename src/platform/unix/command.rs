@@ -16,15 +16,7 @@ use proctree_keeper::switch_user::{self, Identity};
 use rustix::io::{Errno, fcntl_dupfd_cloexec};
 
 use super::descriptor::borrow;
-use super::system;
-
-/// This process's environment, which is valid until it is next changed.
-pub(super) fn own_environment<'a>() -> Option<Strings<'a>> {
-    let variables = system::environ();
-    // SAFETY: `environ` is null or such an array. As for every reader of it, whoever changes
-    // the environment must see to it that no other thread is reading.
-    (!variables.is_null()).then(|| unsafe { Strings::new(variables) })
-}
+use super::environment::own_environment;
 
 /// C strings, one after another. Copies share them, since a batch has one environment.
 #[derive(Clone, Default)]

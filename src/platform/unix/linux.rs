@@ -4,6 +4,7 @@
 
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32};
@@ -35,12 +36,27 @@ pub const USUAL_LEVEL: Level = Level::Tree;
 /// The flags of a `send` that neither waits nor raises SIGPIPE.
 pub const QUIET_SEND: SendFlags = SendFlags::DONTWAIT.union(SendFlags::NOSIGNAL);
 
-pub fn environ() -> *const *const c_char {
+/// Where the variable `environ` is.
+pub fn environ() -> *const *const *const c_char {
     unsafe extern "C" {
         static mut environ: *const *const c_char;
     }
-    // SAFETY: every C library defines it, and this only copies the pointer.
-    unsafe { environ }
+    &raw const environ
+}
+
+/// Fills `buffer` from these `places` in our memory, which may have been freed. False if it cannot.
+pub fn read_memory(places: &[Range<usize>], buffer: &mut [u8]) -> bool {
+    let vector = |start: usize, iov_len| libc::iovec {
+        iov_base: start as *mut c_void,
+        iov_len,
+    };
+    let to = vector(buffer.as_mut_ptr() as usize, buffer.len());
+    let from = Vec::from_iter(places.iter().map(|it| vector(it.start, it.len())));
+    // SAFETY: the kernel writes only to `buffer`, and checks each address that it reads.
+    let count = unsafe {
+        libc::process_vm_readv(os::pid() as _, &to, 1, from.as_ptr(), from.len() as _, 0)
+    };
+    usize::try_from(count) == Ok(buffer.len())
 }
 
 static NEEDS_SHIELD: OnceLock<bool> = OnceLock::new();

@@ -4,6 +4,7 @@
 
 use std::ffi::{OsStr, c_char};
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
@@ -33,9 +34,31 @@ pub const USUAL_LEVEL: Level = Level::Tracked;
 /// bsd/kern/uipc_syscalls.c). It does not wait because our sockets never do.
 pub const QUIET_SEND: SendFlags = SendFlags::from_bits_retain(libc::MSG_NOSIGNAL as _);
 
-pub fn environ() -> *const *const c_char {
-    // SAFETY: this is how a shared library reaches `environ` (environ(7)), and only copies it.
-    unsafe { *libc::_NSGetEnviron() }.cast_const().cast()
+/// Where the variable `environ` is.
+pub fn environ() -> *const *const *const c_char {
+    // SAFETY: this is how a shared library reaches it (environ(7)), and only gives an address.
+    unsafe { libc::_NSGetEnviron() }.cast_const().cast()
+}
+
+/// Fills `buffer` from these `places` in our memory, which may have been freed. False if it cannot.
+pub fn read_memory(places: &[Range<usize>], mut buffer: &mut [u8]) -> bool {
+    unsafe extern "C" {
+        static mach_task_self_: libc::mach_port_t;
+        fn mach_vm_read_overwrite(
+            task: libc::mach_port_t,
+            from: u64,
+            size: u64,
+            to: u64,
+            count: *mut u64,
+        ) -> libc::kern_return_t;
+    }
+    places.iter().all(|place| {
+        buffer.split_off_mut(..place.len()).is_some_and(|to| {
+            let (from, size, to) = (place.start as u64, to.len() as u64, to.as_mut_ptr() as u64);
+            // SAFETY: the kernel writes only the `size` bytes at `to`, and checks what it reads.
+            unsafe { mach_vm_read_overwrite(mach_task_self_, from, size, to, &mut 0) == 0 }
+        })
+    })
 }
 
 fn errno(error: std::io::Error) -> Errno {

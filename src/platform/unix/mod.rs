@@ -5,6 +5,7 @@ mod channel;
 mod command;
 mod connect;
 mod descriptor;
+mod environment;
 mod fork;
 mod group;
 #[cfg(target_os = "linux")]
@@ -40,6 +41,7 @@ use std::sync::Arc;
 
 pub use channel::Channel;
 pub use command::{CStrings, Command};
+pub use environment::Snapshot;
 pub use fork::PerProcess;
 pub use pipe::drain;
 use proctree_core::Pid;

@@ -20,8 +20,9 @@ use proctree_keeper::start::KeeperSpec;
 use rustix::io::{Errno, Result};
 use rustix::process::WaitIdOptions;
 
-use super::command::{Command, Image, own_environment};
+use super::command::{Command, Image};
 use super::descriptor::{CheckedFd, above_stdio};
+use super::environment::own_environment;
 use super::fork::{Fresh, Sparing};
 use super::keeper_client::{KeeperClient, Link};
 use super::mapped::Mapped;
