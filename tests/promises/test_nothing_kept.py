@@ -70,22 +70,13 @@ def test_the_failure_of_a_maps_input_is_freed():
 @pytest.mark.unix
 def test_warnings_that_have_been_shown_do_not_pile_up(owners):
     owners.run("""
-        import gc, warnings, proctree_native as pt
+        import warnings, proctree_native as pt
 
-        class Shown:
-            count = 0
-
-        def show(*_):
-            Shown.count += 1
-
-        def kept_after(count):
-            for _ in range(count):
-                pt.run("sleep 60 &", shell=True, linger=0)
-            keys = [key for it in gc.get_objects() if type(it) is dict for key in it]
-            return sum(type(key) is tuple and pt.LeftoverWarning in key for key in keys)
-
-        warnings.showwarning = show
-        first, second = kept_after(100), kept_after(100)
-        assert Shown.count == 200
-        assert 0 < second <= first, (first, second)
+        shown = []
+        warnings.showwarning = lambda message, *_: shown.append(str(message))
+        for _ in range(3):
+            pt.run("sleep 60 &", shell=True, linger=0)
+            warnings.warn("control")
+        assert len(shown) == 4, shown
+        assert [it[0] for it in __warningregistry__ if it != "version"] == ["control"]
     """)

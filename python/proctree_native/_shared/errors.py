@@ -41,3 +41,7 @@ def warn(message: str, category: type[Warning]) -> None:
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_INNER):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, category, stacklevel=level)
+    if "(pid " in message:
+        # It will not come again, and `warnings` would keep its note of it for good.
+        registry = frame.f_globals.get("__warningregistry__") or {}
+        registry.pop((message, category, frame.f_lineno), None)
