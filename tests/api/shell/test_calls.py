@@ -211,7 +211,8 @@ def test_a_closed_scope_refuses_shells_and_their_commands(scope):
 
 def test_secrets_are_in_no_argument_and_no_named_file(shell, temporary):
     shell.run("export SECRET=hunter2; umask 0")
-    job = shell.start("echo started; sleep 60", keep_state=True)
+    job = shell.start("cat; :", keep_state=True, stdin=pt.PIPE)
+    job.write("started\n")  # Until it answers, it may have its libraries and its locale open.
     assert job.read(timeout=30) == "started\n"
     assert list(temporary.iterdir()) == []
     for process in job.tree.processes():
