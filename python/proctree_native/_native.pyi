@@ -327,7 +327,11 @@ class Scope(Stoppable):
 
     def __new__(cls, defaults: dict[str, Any]) -> Scope: ...
     @staticmethod
-    def of_everything() -> Scope: ...
+    def stop_everything() -> None:
+        """Stop all of this process's trees at once, and wait. This runs as the interpreter exits.
+
+        It is native so that a Ctrl+C, wherever it lands, only skips the grace.
+        """
     @property
     def defaults(self) -> dict[str, Any]: ...
     def part(self) -> Scope:

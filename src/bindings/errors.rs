@@ -7,27 +7,20 @@ use proctree_core::{Failure, Stage};
 use proctree_engine::LaunchError;
 use proctree_engine::output::Log;
 use proctree_platform::SpawnError;
-use pyo3::IntoPyObjectExt;
-use pyo3::call::PyCallArgs;
 use pyo3::exceptions::{PyMemoryError, PyOSError, PyRuntimeError};
 use pyo3::prelude::*;
+use pyo3::{IntoPyObjectExt, PyErrArguments};
 
 use crate::cache::Module;
 
 /// An exception of the class `name` in `module`.
-fn error_of<'py>(
-    py: Python<'py>,
-    module: Module,
-    name: &str,
-    arguments: impl PyCallArgs<'py>,
-) -> PyErr {
-    (module.get(py))
-        .and_then(|it| it.call_method1(name, arguments))
-        .map_or_else(identity, PyErr::from_value)
+fn error_of(py: Python, module: Module, name: &str, given: impl PyErrArguments + 'static) -> PyErr {
+    let class = (module.get(py)).and_then(|it| Ok(it.getattr(name)?.cast_into()?));
+    class.map_or_else(identity, |class| PyErr::from_type(class, given))
 }
 
-fn containment_error<'py>(py: Python<'py>, arguments: impl PyCallArgs<'py>) -> PyErr {
-    error_of(py, Module::Errors, "ContainmentError", arguments)
+fn containment_error(py: Python, given: impl PyErrArguments + 'static) -> PyErr {
+    error_of(py, Module::Errors, "ContainmentError", given)
 }
 
 /// The `OSError` that Python itself would raise for the system error `code`.
@@ -76,7 +69,7 @@ impl Filenames {
             Stage::Exec => named(&self.program),
             Stage::Hook => {
                 let text = "Exception occurred in preexec_fn.";
-                error_of(py, Module::Subprocess, "SubprocessError", (text,))
+                error_of(py, Module::Subprocess, "SubprocessError", text)
             }
             Stage::Keeper => {
                 let cause = io::Error::from_raw_os_error(code);
@@ -110,14 +103,14 @@ impl Filenames {
                     "the limits cannot be measured, so nothing was started: {reason}. \
                      Leave the limit out, or run `proctree-native doctor`"
                 );
-                containment_error(py, (text,))
+                containment_error(py, text)
             }
             LaunchError::Spawn(SpawnError::Uncontained(reason)) => {
                 let text = format!(
                     "containment=\"tree\" is not available, so nothing was started: {reason}. \
                      Use containment=\"auto\" to run with less, or run `proctree-native doctor`"
                 );
-                containment_error(py, (text,))
+                containment_error(py, text)
             }
         }
     }

@@ -59,7 +59,7 @@ impl Exchange {
                 .bind(py)
                 .as_super()
                 .get()
-                .abort_and_wait(error.value(py), None)?;
+                .abort_and_wait(py, Some(error.value(py)), None)?;
         }
         result
     }

@@ -165,7 +165,7 @@ impl Job {
             let (py, this, base) = (slf.py(), slf.get(), slf.as_super().as_super().get());
             this.drop_output();
             // Its output flows meanwhile, or a clean-up that prints would block.
-            base.abort_and_wait(error.value(py), this.concluded().ok())?;
+            base.abort_and_wait(py, Some(error.value(py)), this.concluded().ok())?;
             let warned = callbacks::log_stops(py)
                 .and_then(|()| callbacks::call(py, "warn", (base.warnings(),)));
             warned

@@ -96,7 +96,9 @@ impl Method {
             let is_over = matches!(self.0, Role::Exit)
                 && (handle.cast::<Tree>()).is_ok_and(|it| it.get().has_settled());
             if !is_over {
-                handle.get().abort_and_wait(error.value(py), None)?;
+                handle
+                    .get()
+                    .abort_and_wait(py, Some(error.value(py)), None)?;
             }
         }
         result

@@ -9,6 +9,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyWeakrefMethods, PyWeakrefReference};
 use pyo3::{PyTraverseError, PyVisit};
 
+use crate::cache::Module;
+use crate::callbacks;
 use crate::errors::closed_scope;
 use crate::job::Job;
 use crate::owned::Owned;
@@ -73,16 +75,14 @@ impl Scope {
     }
 
     #[staticmethod]
-    fn of_everything(py: Python) -> PyResult<Py<Self>> {
+    fn stop_everything(py: Python) -> PyResult<()> {
         detach(py, engine::Batch::close_all);
-        Py::new(
-            py,
-            Self::with(
-                engine::Scope::of_everything(),
-                PyDict::new(py),
-                PyDict::new(py),
-            ),
-        )
+        let [defaults, jobs] = [PyDict::new(py), PyDict::new(py)];
+        let everything = Self::with(engine::Scope::of_everything(), defaults, jobs);
+        let everything = Bound::new(py, everything)?.into_super();
+        let error = Module::Sys.get(py)?.getattr_opt("last_value")?;
+        everything.get().abort_and_wait(py, error.as_ref(), None)?;
+        callbacks::announce(py)
     }
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {

@@ -53,9 +53,8 @@ impl Stoppable {
 
     /// Stops it because of `error`, and waits for the `end` of that, with no Python code that a
     /// Ctrl+C could cut short.
-    pub fn abort_and_wait(&self, error: &Bound<PyAny>, end: Option<Event>) -> PyResult<()> {
-        let py = error.py();
-        self.abort(py, Some(error))?;
+    pub fn abort_and_wait(&self, py: Python, error: Given, end: Option<Event>) -> PyResult<()> {
+        self.abort(py, error)?;
         if self.inherited() {
             return Ok(());
         }

@@ -89,3 +89,14 @@ def test_an_interrupt_as_a_pipe_becomes_a_file_closes_nothing_twice(no_leaks, po
     monkeypatch.setattr(subprocess, "io", types.SimpleNamespace(open=interrupted))
     with pytest.raises(KeyboardInterrupt):
         popen(["true"], stdin=pt.DEVNULL, stdout=pt.PIPE)
+
+
+@pytest.mark.unix
+def test_a_hooks_error_tells_what_was_being_handled():
+    for module in (subprocess, pt):
+        try:
+            raise KeyError
+        except KeyError as handled:
+            with pytest.raises(subprocess.SubprocessError) as caught:
+                module.run(["true"], preexec_fn=lambda: 1 / 0)
+            assert caught.value.__context__ is handled

@@ -152,17 +152,30 @@ def test_a_finalizer_may_start_the_first_command_when_nothing_can_be_imported(ow
     assert output == "late"
 
 
-def test_such_a_start_fails_with_its_own_error(owners):
-    output = owners.run("""
+HOOK_ERRORS = {(3, 10): "SubprocessError", (3, 11): "SubprocessError", (3, 12): "RuntimeError"}
+LATE_ERRORS = {
+    "['/no/such/program']": "FileNotFoundError",
+    "['true'], cwd='/no/such/folder'": "FileNotFoundError",
+    "['true'], grace='long'": "TypeError",
+    "['sleep', '60'], timeout=0.01": "TimeoutExpired",
+    "['true'], preexec_fn=lambda: 1 / 0": HOOK_ERRORS.get(
+        sys.version_info[:2], "PythonFinalizationError"
+    ),
+}
+
+
+@pytest.mark.parametrize(("arguments", "name"), LATE_ERRORS.items())
+def test_such_a_start_fails_with_its_own_error(owners, arguments, name):
+    output = owners.run(f"""
         import os, proctree_native as pt
 
-        def late(run=pt.run, write=os.write, failure=Exception):
-            try:
-                run(["true"], preexec_fn=lambda: 1 / 0)
-            except failure as error:
-                write(1, error.__class__.__name__.encode())
+        class Late:
+            def __del__(self, run=pt.run, write=os.write, failure=BaseException):
+                try:
+                    run({arguments})
+                except failure as error:
+                    write(1, error.__class__.__name__.encode())
 
-        keep = type("Late", (), {"__del__": staticmethod(late)})()
+        late = Late()
     """)
-    refusal = "PythonFinalizationError" if sys.version_info >= (3, 13) else "RuntimeError"
-    assert output == (refusal if sys.version_info >= (3, 12) else "SubprocessError")
+    assert output == name

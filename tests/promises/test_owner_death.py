@@ -131,6 +131,19 @@ def test_ctrl_c_during_the_exit_skips_the_grace(owners, witness):
     wait_gone(child)
 
 
+def test_so_does_one_that_comes_just_before_our_exit_hook(owners, witness):
+    owner = owners.start(f"""{START}
+import _thread, atexit
+p = start('stubborn', grace={FOREVER})
+atexit.register(_thread.interrupt_main)
+wait_for("go")
+""")
+    child = witness.alive("child")
+    witness.tell("go")
+    owner.wait(PATIENCE)
+    assert_gone(child)
+
+
 def test_the_exit_does_not_hang_on_a_daemon_thread_that_waits(owners, witness):
     owner = owners.start(f"""{START}
 command = program("sleeper", "child")

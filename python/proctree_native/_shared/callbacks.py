@@ -12,7 +12,6 @@ from subprocess import PIPE
 
 from .. import _native
 from . import errors, log, running
-from .lifecycle import stop_everything
 from .owning import Unstarted, system
 from .report import log_stop, warn
 from .text import Binary, Text
@@ -68,7 +67,7 @@ def search_path(env: Mapping[Any, Any] | None) -> str:
 
 
 def before_first_spawn() -> None:
-    register(stop_everything)
+    register(_native.Scope.stop_everything)
 
 
 def before_preexec() -> None:

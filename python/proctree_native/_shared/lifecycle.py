@@ -7,7 +7,6 @@ It is written as coroutines that await a `Waiter`. The blocking waiter never sus
 from __future__ import annotations
 
 import functools
-import sys
 
 from .. import _native
 from .._native import complete
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
     _T = TypeVar("_T")
     _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-__all__ = ["Lifecycle", "complete", "exit_method", "guarded", "stop_everything"]
+__all__ = ["Lifecycle", "complete", "exit_method", "guarded"]
 
 
 class Lifecycle:
@@ -128,14 +127,6 @@ class Lifecycle:
 
     def _finish_pipes(self) -> None:
         """Close the pipes of a tree that has been aborted."""
-
-
-def stop_everything() -> None:
-    """Stop all of this process's trees at once, and wait. This runs as the interpreter exits."""
-    everything = _native.Scope.of_everything()
-    everything.abort(getattr(sys, "last_value", None))
-    complete(Lifecycle(everything).finish_stop)
-    _native.announce()
 
 
 def guarded(method: _Function) -> _Function:
