@@ -14,7 +14,7 @@ use pyo3::types::{PyDict, PyList, PyMapping, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
 use crate::cache::intern;
-use crate::errors::Filenames;
+use crate::errors::{Filenames, normalize};
 use crate::event::Event;
 use crate::options::pop;
 use crate::owned::Owned;
@@ -99,7 +99,7 @@ impl Batch {
         let task = plan.get().task(plan.get().files());
         let launch =
             command.and_then(|(command, starter)| Ok((plan.get().launch(py, command)?, starter)));
-        let (launch, starter) = match launch {
+        let (launch, starter) = match launch.map_err(|it| normalize(py, it)) {
             Ok((launch, starter)) => (Some(launch), Ok(starter)),
             Err(error) if error.is_instance_of::<PyOSError>(py) => (None, Err(error)),
             Err(error) => return Err(error),
@@ -231,7 +231,7 @@ impl Batch {
         let fields = result::fields(py, result, |_, kept| {
             result::excerpt(new_bytes(py, &kept.bytes)?, kept)
         })?;
-        let error = error.map(|it| it.into_value(py));
+        let error = error.map(|it| normalize(py, it).into_value(py));
         (fields, &entry.plan.get().codec, entry.args, error, number)
             .into_pyobject(py)
             .map(Some)

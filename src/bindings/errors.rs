@@ -48,6 +48,13 @@ pub fn io_error(error: io::Error) -> PyErr {
     }
 }
 
+/// Builds the exception, so that `error` can be looked at. PyO3 would attach anew for that, which
+/// panics if a finalizer at the interpreter's exit was the first to import us.
+pub fn normalize(py: Python, error: PyErr) -> PyErr {
+    error.restore(py);
+    PyErr::fetch(py)
+}
+
 pub fn closed_scope() -> PyErr {
     PyRuntimeError::new_err("the scope is closed, so it starts nothing more; make a new one")
 }

@@ -9,7 +9,7 @@ use pyo3::exceptions::{PyMemoryError, PyRuntimeError};
 use pyo3::prelude::*;
 
 use crate::cache::intern;
-use crate::errors::io_error;
+use crate::errors::{io_error, normalize};
 use crate::owned::Owned;
 use crate::plan;
 use crate::spill::Spill;
@@ -47,7 +47,7 @@ impl Exchange {
                 "communicate() is already running in another thread",
             ));
         }
-        let result = work(job);
+        let result = work(job).map_err(|it| normalize(py, it));
         self.is_in_use.store(false, SeqCst);
         if let Some(error) = result
             .as_ref()

@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
-use crate::errors::{closed_scope, io_error};
+use crate::errors::{closed_scope, io_error, normalize};
 use crate::event::Event;
 use crate::follower::Follower;
 use crate::options::Options;
@@ -163,6 +163,7 @@ impl Job {
     fn run<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyTuple>> {
         Self::run_to_end(slf).or_else(|error| {
             let (py, this, base) = (slf.py(), slf.get(), slf.as_super().as_super().get());
+            let error = normalize(py, error);
             this.drop_output();
             // Its output flows meanwhile, or a clean-up that prints would block.
             base.abort_and_wait(py, Some(error.value(py)), this.concluded().ok())?;

@@ -63,9 +63,9 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
-        // PyO3 attaches anew to build an exception, and would panic if its first time came in a
-        // finalizer at the interpreter's exit.
-        super::waiting::detach(module.py(), || Python::attach(|_| ()));
+        // PyO3 attaches anew to build its own exceptions, and would panic if its first time came
+        // in a finalizer at the interpreter's exit. So may this import, hence the `try`.
+        super::waiting::detach(module.py(), || Python::try_attach(|_| ()));
         super::cache::Module::import_all(module.py())?;
         super::system::export(module)
     }

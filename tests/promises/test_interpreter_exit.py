@@ -179,3 +179,27 @@ def test_such_a_start_fails_with_its_own_error(owners, arguments, name):
         late = Late()
     """)
     assert output == name
+
+
+@pytest.mark.parametrize(
+    ("arguments", "result"), [("['true']", "CompletedProcess"), *LATE_ERRORS.items()]
+)
+def test_the_last_collection_may_be_the_first_to_import_us(owners, arguments, result):
+    output = owners.run(f"""
+        import gc, os
+
+        class Late:
+            def __del__(self):
+                try:
+                    import proctree_native as pt
+                    result = pt.run({arguments})
+                except BaseException as error:
+                    result = error
+                os.write(1, type(result).__name__.encode())
+
+        gc.set_threshold(10**9)
+        late = Late()
+        late.itself = late
+        del late
+    """)
+    assert output == result
