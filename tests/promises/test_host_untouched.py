@@ -311,13 +311,18 @@ def test_every_kind_of_change_to_the_environment_is_inherited(owners):
 
 @pytest.mark.unix
 @pytest.mark.skipif(getattr(sys, "_is_gil_enabled", lambda: True)(), reason="needs no GIL")
-def test_a_spawn_does_not_wait_for_a_thread_that_is_in_a_long_call(owners):
+@pytest.mark.parametrize("variables", [0, 3000])
+def test_a_spawn_does_not_wait_for_a_thread_that_is_in_a_long_call(owners, variables):
     """That thread stays attached until the command has ended."""
-    owners.run("""
-        import ctypes, os, threading, proctree_native as pt
+    owners.run(f"""
+        import ctypes, os, threading
+
+        for index in range({variables}):
+            os.putenv("SCATTERED_%d" % index, "yes")
+        import proctree_native as pt
 
         (begun, begin), (ended, end) = os.pipe(), os.pipe()
-        script = f"echo >/dev/fd/{begin}; read it </dev/fd/{ended}"
+        script = "echo >/dev/fd/%d; read it </dev/fd/%d" % (begin, ended)
         for it in (begin, ended):
             os.set_inheritable(it, True)
         threading.Thread(target=ctypes.PyDLL(None).system, args=[script.encode()]).start()

@@ -16,8 +16,8 @@ unsafe extern "C" {
     fn _PyEval_StartTheWorld(interpreter: *mut PyInterpreterState);
 }
 
-/// A GIL holds `os.putenv` off. Without one a pause of the other threads does, as for a garbage
-/// collection. That waits for any long C call, so it is made only when something has changed.
+/// A GIL holds this interpreter's `os.putenv` off. Without one a pause of its threads does, as for a
+/// garbage collection. That waits for any long C call, so it is made only after a change.
 pub fn inherited(_attached: Python) -> CStrings {
     // A thread that holds this cannot be paused, so no `os.fork` copies it locked.
     static LAST: Mutex<Option<Arc<Snapshot>>> = Mutex::new(None);
@@ -28,8 +28,8 @@ pub fn inherited(_attached: Python) -> CStrings {
     if let Some(last) = last.filter(|it| it.is_current()) {
         return last.variables.clone();
     }
-    // SAFETY: the thread is attached, and in no pause, since none runs our code. The copy calls no
-    // Python, and takes no lock but the allocator's.
+    // SAFETY: the thread is attached, and nothing that runs in a pause calls this. The copy calls
+    // no Python, and takes no lock but the allocator's.
     let snapshot = unsafe {
         let interpreter = PyInterpreterState_Get();
         _PyEval_StopTheWorld(interpreter);

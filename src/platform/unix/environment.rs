@@ -38,12 +38,13 @@ impl Snapshot {
         let array = original.map_or(0, |it| it.as_ptr().addr());
         this.note(system::environ().addr(), &array.to_ne_bytes());
         if let Some(strings) = original {
-            let pointers = strings.iter().map(|it| it.as_ptr().addr()).chain([0]);
-            this.note(
-                array,
-                &Vec::from_iter(pointers.flat_map(usize::to_ne_bytes)),
-            );
-            for it in strings.iter() {
+            let strings = Vec::from_iter(strings.iter());
+            let pointers = strings.iter().map(|it| it.as_ptr().addr());
+            let pointers = Vec::from_iter(pointers.flat_map(usize::to_ne_bytes));
+            // The end is checked first, or a removal during the check could hide an addition.
+            this.note(array + pointers.len(), &0usize.to_ne_bytes());
+            this.note(array, &pointers);
+            for it in strings {
                 this.note(it.as_ptr().addr(), it.to_bytes_with_nul());
                 this.variables.push(&[it.to_bytes()]);
             }

@@ -45,18 +45,21 @@ pub fn environ() -> *const *const *const c_char {
 }
 
 /// Fills `buffer` from these `places` in our memory, which may have been freed. False if it cannot.
-pub fn read_memory(places: &[Range<usize>], buffer: &mut [u8]) -> bool {
+pub fn read_memory(places: &[Range<usize>], mut buffer: &mut [u8]) -> bool {
     let vector = |start: usize, iov_len| libc::iovec {
         iov_base: start as *mut c_void,
         iov_len,
     };
-    let to = vector(buffer.as_mut_ptr() as usize, buffer.len());
-    let from = Vec::from_iter(places.iter().map(|it| vector(it.start, it.len())));
-    // SAFETY: the kernel writes only to `buffer`, and checks each address that it reads.
-    let count = unsafe {
-        libc::process_vm_readv(os::pid() as _, &to, 1, from.as_ptr(), from.len() as _, 0)
-    };
-    usize::try_from(count) == Ok(buffer.len())
+    places.chunks(libc::UIO_MAXIOV as usize).all(|places| {
+        let to = vector(buffer.as_mut_ptr() as usize, buffer.len());
+        let from = Vec::from_iter(places.iter().map(|it| vector(it.start, it.len())));
+        // SAFETY: the kernel writes only to `buffer`, and checks each address that it reads.
+        let count = unsafe {
+            libc::process_vm_readv(os::pid() as _, &to, 1, from.as_ptr(), from.len() as _, 0)
+        };
+        let size = places.iter().map(Range::len).sum();
+        usize::try_from(count) == Ok(size) && buffer.split_off_mut(..size).is_some()
+    })
 }
 
 static NEEDS_SHIELD: OnceLock<bool> = OnceLock::new();
