@@ -1,6 +1,7 @@
 """`containment="group"`: the root is the owner's own child, and leads a process group."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -19,6 +20,7 @@ from support import (
     program,
     promptly,
     python,
+    seccomp,
     wait_gone,
 )
 
@@ -78,6 +80,28 @@ def test_leftovers_are_stopped_with_no_further_call(witness):
     witness.tell("root.go")
     wait_gone(child)
     assert process.wait(PATIENCE) == 0
+
+
+@pytest.mark.skipif(not seccomp.SUPPORTED, reason="no filter for this system")
+@pytest.mark.parametrize("refused", ["pidfd_send_signal", "pidfd=EPERM"])
+def test_leftovers_are_stopped_though_pidfds_are_refused_once_the_root_is_gone(
+    owners, witness, refused
+):
+    shutil.copy(seccomp.__file__, witness.folder)
+    source = """
+        import sys, seccomp, proctree_native as pt
+        with pt.Scope(containment="group", leftovers="keep") as scope:
+            scope.run(sys.argv[2:])
+            wait_for("owner.go")
+            seccomp.refuse(sys.argv[1])
+            assert scope.stop().clean
+    """
+    owner = owners.start(source, refused, *in_one_group(root="go"))
+    child = witness.alive("child")
+    witness.tell("root.go")
+    witness.tell("owner.go")
+    owner.finish()
+    assert_gone(child)
 
 
 @pytest.mark.skipif(not hasattr(os, "waitid"), reason="needs os.waitid")

@@ -15,7 +15,7 @@ use rustix::process::{self, WaitIdOptions};
 
 use super::descriptor::{CheckedFd, Waitable};
 use super::start::{PEEK, RootExec, SpawnMemory};
-use super::system::Child;
+use super::system::{Child, birth_now};
 use crate::{Backend, Guarantees, Level, LocalMembers, Out, Wakeup};
 
 /// Nothing tells when a grandchild exits, so we look: often at first, then less.
@@ -36,6 +36,8 @@ pub(super) struct Group {
     /// A member may have outlived its parent, and then its figure goes to a stranger.
     had_orphans: bool,
     reaped: bool,
+    /// If the root was reaped while its group might live on, the `birth` of that moment.
+    reaped_at: Option<u64>,
     /// A member from the last listing. While it lives, there is no need for another.
     known_member: Option<ProcessInfo>,
     lost: bool,
@@ -55,6 +57,7 @@ impl Group {
             root_rusage: None,
             had_orphans: false,
             reaped: false,
+            reaped_at: None,
             known_member: None,
             lost: false,
             pause: FIRST_PAUSE,
@@ -74,10 +77,15 @@ impl Group {
         !self.reaped && !matches!(self.root.wait(PEEK), Err(Errno::CHILD))
     }
 
-    /// Whether the group with the root's id is still the root's.
-    fn is_ours(&self) -> bool {
-        let exists = |result| result != Err(Errno::SRCH);
-        self.leads && (self.is_unreaped() || self.root.kill_group(0).is_some_and(exists))
+    /// Whether `members`, of the group with the root's id, are the root's, if that can be told.
+    fn are_ours(&self, members: &[ProcessInfo]) -> Option<bool> {
+        if self.is_unreaped() {
+            return Some(true);
+        }
+        // The system may cease to name the group. A member from before the reap has held its id.
+        let has_held_id = |it: &ProcessInfo| it.birth != 0 && Some(it.birth) <= self.reaped_at;
+        (self.root.kill_group(0).map(|it| it != Err(Errno::SRCH)))
+            .or_else(|| members.iter().any(has_held_id).then_some(true))
     }
 
     fn root_status(&mut self) -> Option<i32> {
@@ -102,7 +110,10 @@ impl Group {
             return false;
         }
         if self.attended && self.root.kill_group(0).is_some() {
-            self.reap_root();
+            if !self.reaped {
+                self.reaped_at = birth_now();
+                self.reap_root();
+            }
             if self.root.kill_group(0) == Some(Err(Errno::SRCH)) {
                 return false;
             }
@@ -155,9 +166,10 @@ impl Members for Group {
         };
         infos.retain(|info| !info.zombie && info.pid != root);
         // Asked after the listing, so that the answer covers it.
-        if !infos.is_empty() && !self.is_ours() {
-            self.lost |= self.root.kill_group(0).is_none();
-            infos.clear();
+        if !infos.is_empty() {
+            let are_ours = self.are_ours(&infos);
+            self.lost |= are_ours.is_none();
+            infos.retain(|_| are_ours == Some(true));
         }
         infos.sort_unstable_by_key(|info| (info.birth, info.pid));
         self.known_member = infos.first().copied();

@@ -307,6 +307,11 @@ impl Child {
     }
 }
 
+/// The `birth` of a process that starts now.
+pub fn birth_now() -> Option<u64> {
+    Some(os::birth_now())
+}
+
 /// Learns the wait status of a root that has lost its keeper, where the kernel still knows it.
 pub struct ExitWatch(Option<CheckedFd>);
 

@@ -221,6 +221,11 @@ impl Child {
     }
 }
 
+/// A `birth` is a serial number here, and only a process's own can be read.
+pub fn birth_now() -> Option<u64> {
+    None
+}
+
 /// Runs the keeper once. Gives why it cannot adopt orphans, or why it cannot run.
 pub fn probe(keeper: &CheckedFd) -> Result<std::result::Result<Option<String>, String>> {
     let mut path = [0; os::PATH_SIZE];

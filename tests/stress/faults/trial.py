@@ -1,6 +1,7 @@
 """Runs one scenario with one fault in a forked owner, and judges what came of it."""
 
 import atexit
+import contextlib
 import gc
 import json
 import mmap
@@ -28,8 +29,9 @@ _outbox = mmap.mmap(-1, 1 << 16)
 def _open_files():
     kinds = Counter()
     for name in os.listdir("/proc/self/fd"):
-        if os.path.lexists(path := f"/proc/self/fd/{name}"):
-            kinds[os.readlink(path).removeprefix("anon_inode:").strip("[]").split(":")[0]] += 1
+        with contextlib.suppress(FileNotFoundError):  # It has been closed since the listing.
+            target = os.readlink(f"/proc/self/fd/{name}")
+            kinds[target.removeprefix("anon_inode:").strip("[]").split(":")[0]] += 1
     return kinds
 
 
