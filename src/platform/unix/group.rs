@@ -67,9 +67,12 @@ impl Group {
 
     fn reap_root(&mut self) {
         if !std::mem::replace(&mut self.reaped, true) {
-            let _ = self
-                .root
-                .wait(WaitIdOptions::EXITED | WaitIdOptions::NOHANG);
+            // Nobody will ask again, so a failure would leave a zombie for good.
+            let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG;
+            let _ = os::retry(|| match self.root.wait(options) {
+                Err(Errno::CHILD) => Ok(None),
+                answer => answer,
+            });
         }
     }
 

@@ -4,7 +4,7 @@ use std::io;
 
 use proctree_keeper::os;
 use proctree_keeper::root::Hook;
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{Dir, Mode, OFlags};
 use rustix::io::retry_on_intr;
 
 use super::command::Command;
@@ -60,7 +60,11 @@ impl Reuse for Pool {
     fn capacity() -> usize {
         let limit = os::limit(rustix::process::Resource::Nofile as u32);
         let limit = limit.map_or(usize::MAX, |[soft, _]| soft as usize);
-        let open = std::fs::read_dir("/dev/fd").map_or(0, Iterator::count);
+        let listing = rustix::fs::open("/dev/fd", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty());
+        let names = listing.and_then(Dir::new).into_iter().flatten().flatten();
+        let open = names
+            .filter(|it| !it.file_name().to_bytes().starts_with(b"."))
+            .count();
         (limit.saturating_sub(open + 32) / 8).max(1)
     }
 

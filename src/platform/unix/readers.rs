@@ -4,7 +4,7 @@ use std::fs;
 use std::os::fd::{AsRawFd, OwnedFd};
 
 use proctree_core::Pid;
-use proctree_keeper::os::procfs::{STATE, parse_children, stat_field};
+use proctree_keeper::os::procfs::{STATE, each_thread, parse_children, stat_field};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, Result};
 use rustix::termios::{tcgetpgrp, tcgetsid};
@@ -42,12 +42,12 @@ fn has_blocked_reader(device: &OwnedFd) -> Result<bool> {
 fn is_busy(leader: Pid) -> bool {
     let (mut processes, mut left) = (vec![leader], MOST_THREADS);
     while let Some(pid) = processes.pop().filter(|_| left > 0) {
-        let threads = fs::read_dir(format!("/proc/{pid}/task"))
-            .into_iter()
-            .flatten();
-        for thread in threads.flatten().take(left) {
+        let mut threads = Vec::new();
+        let _ = each_thread(pid, |thread| threads.push(thread));
+        for thread in threads.into_iter().take(left) {
             left -= 1;
-            let read = |name| fs::read(thread.path().join(name)).unwrap_or_default();
+            let read =
+                |name| fs::read(format!("/proc/{pid}/task/{thread}/{name}")).unwrap_or_default();
             if matches!(stat_field(&read("stat"), STATE), Some(b"R" | b"D")) {
                 return true;
             }

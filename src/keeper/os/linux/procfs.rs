@@ -239,7 +239,7 @@ pub(super) fn each_descriptor(mut each: impl FnMut(RawFd)) -> Result<()> {
 }
 
 /// Calls `each` with the id of every thread of `pid`.
-pub(super) fn each_thread(pid: Pid, each: impl FnMut(Pid)) -> Result<()> {
+pub fn each_thread(pid: Pid, each: impl FnMut(Pid)) -> Result<()> {
     each_number(&open(pid, &[b"task"])?, each)
 }
 
