@@ -70,6 +70,8 @@ def _own(scenario):
             told["problems"].append(f"{kind}: {error!r}")
         gc.collect()
         told["warnings"] = sorted({it.category.__name__ for it in caught})
+        if told["error"] and "SurvivorWarning" in told["warnings"]:
+            told["clean"] = False  # With an error there is no report, so the warning stands for it.
         told["fell to a group"] = any('containment "group"' in str(it.message) for it in caught)
         if signal.pthread_sigmask(signal.SIG_BLOCK, []):
             told["problems"].append("the owner's signals are left blocked")
