@@ -111,9 +111,10 @@ class Owners:
             owner.kill()
         self._witness.clean_up()
         for owner in self._started:
-            with owner:
-                if owner.stderr and not owner.stderr.closed:
-                    print(owner.communicate(timeout=PATIENCE)[1], end="", file=sys.stderr)
+            if owner.stderr and not owner.stderr.closed:
+                print(owner.communicate(timeout=PATIENCE)[1], end="", file=sys.stderr)
+            # Not after a timeout: on Windows, closing a pipe waits for the thread that reads it.
+            owner.__exit__(None, None, None)
 
     def _public_copy(self, folder):
         copy = self._public / folder.name
