@@ -80,7 +80,8 @@ impl Scope {
         let [defaults, jobs] = [PyDict::new(py), PyDict::new(py)];
         let everything = Self::with(engine::Scope::of_everything(), defaults, jobs);
         let everything = Bound::new(py, everything)?.into_super();
-        let error = Module::Sys.get(py)?.getattr_opt("last_value")?;
+        // A missing attribute can run Python code, where a pending Ctrl+C would end this hook.
+        let error = Module::Sys.get(py)?.dict().get_item("last_value")?;
         everything.get().abort_and_wait(py, error.as_ref(), None)?;
         callbacks::announce(py)
     }
