@@ -47,12 +47,19 @@ class JobControl:
         _thread.start_new_thread(self._serve, ())
 
     def close(self) -> None:
-        with self._lock:
+        # Not `with`: on CPython 3.14, a Ctrl+C as that begins can leave the lock held.
+        try:
+            self._lock.acquire()
             self._is_closed = True
             if not self._serving.locked():
                 return self._close_pipes()
             with suppress(OSError):
                 os.write(self._questions[1].fileno(), b".")
+        finally:
+            try:  # noqa: SIM105 - a Ctrl+C could land in `suppress`
+                self._lock.release()
+            except RuntimeError:  # The wait for it was interrupted.
+                pass
         if not self._is_busy and self._serving.acquire(timeout=_PATIENCE):
             self._serving.release()
 
