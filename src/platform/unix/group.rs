@@ -67,12 +67,9 @@ impl Group {
 
     fn reap_root(&mut self) {
         if !std::mem::replace(&mut self.reaped, true) {
-            // Nobody will ask again, so a failure would leave a zombie for good.
-            let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG;
-            let _ = os::retry(|| match self.root.wait(options) {
-                Err(Errno::CHILD) => Ok(None),
-                answer => answer,
-            });
+            let _ = self
+                .root
+                .reap(WaitIdOptions::EXITED | WaitIdOptions::NOHANG);
         }
     }
 

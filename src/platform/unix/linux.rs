@@ -260,16 +260,7 @@ impl Child {
             // Linux 5.2 and 5.3 have pidfds, but cannot wait for them.
             _ => {
                 let pid = process::Pid::from_raw(self.pid).filter(|_| !self.lost);
-                let pid = pid.ok_or(Errno::CHILD)?;
-                let attempt = || match wait(WaitId::Pid(pid)) {
-                    Err(error) if error != Errno::CHILD => Err(error),
-                    answer => Ok(answer),
-                };
-                // A caller that waits will not ask again, and would leave a zombie for good.
-                match options.contains(WaitIdOptions::NOHANG) {
-                    true => attempt()?,
-                    false => os::retry(attempt)?,
-                }
+                wait(WaitId::Pid(pid.ok_or(Errno::CHILD)?))
             }
         }
     }
@@ -356,7 +347,7 @@ fn clones_share_memory() -> Result<bool> {
             )
         }?;
         if let Some(child) = child {
-            let _ = child.wait(WaitIdOptions::EXITED);
+            let _ = child.reap(WaitIdOptions::EXITED);
         }
         KNOWN.store(true, Release);
     }
@@ -406,7 +397,7 @@ pub fn probe(keeper: &CheckedFd) -> Result<std::result::Result<Option<String>, S
     let Some(child) = child? else {
         return Ok(Err("the system refuses clone(2)".into()));
     };
-    let status = child.wait(WaitIdOptions::EXITED);
+    let status = child.reap(WaitIdOptions::EXITED);
     let error = |code: &AtomicI32| {
         Some(code.load(Relaxed))
             .filter(|&code| code != 0)

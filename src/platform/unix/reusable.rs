@@ -296,7 +296,7 @@ struct Dismissed(Arc<Child>);
 
 impl Dismissed {
     fn reap(self) {
-        let wait = || self.0.wait(WaitIdOptions::EXITED | WaitIdOptions::STOPPED);
+        let wait = || self.0.reap(WaitIdOptions::EXITED | WaitIdOptions::STOPPED);
         while wait().is_ok_and(|status| status.is_some_and(|it| it.stopped())) {
             let _ = self.0.kill(libc::SIGCONT);
         }

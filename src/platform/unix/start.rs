@@ -18,7 +18,7 @@ use proctree_keeper::os::{self, Mask};
 use proctree_keeper::root::{Hook, RootSpec, Strings, at, fail};
 use proctree_keeper::start::KeeperSpec;
 use rustix::io::{Errno, Result};
-use rustix::process::WaitIdOptions;
+use rustix::process::{WaitIdOptions, WaitIdStatus};
 
 use super::command::{Command, Image};
 use super::descriptor::{CheckedFd, above_stdio};
@@ -35,6 +35,16 @@ use crate::Request;
 pub(super) const PEEK: WaitIdOptions = WaitIdOptions::EXITED
     .union(WaitIdOptions::NOHANG)
     .union(WaitIdOptions::NOWAIT);
+
+impl Child {
+    /// Like `wait`, for a caller that will not ask again, so that a failure would leave a zombie.
+    pub(super) fn reap(&self, options: WaitIdOptions) -> Result<Option<WaitIdStatus>> {
+        os::retry(|| match self.wait(options) {
+            Err(error) if error != Errno::CHILD => Err(error),
+            answer => Ok(answer),
+        })?
+    }
+}
 
 /// Blocks all signals in this thread, so that no handler runs in a child, until dropped.
 ///

@@ -316,7 +316,7 @@ fn with_handover(
     };
     if handover.give(listener, &child).is_err() {
         let _ = child.kill(libc::SIGKILL);
-        let _ = child.wait(WaitIdOptions::EXITED);
+        let _ = child.reap(WaitIdOptions::EXITED);
         return Ok(None);
     }
     Ok(Some(new_child(child, memory)))
