@@ -425,7 +425,7 @@ def close_child_ends(popen: object, descriptors: Sequence[int]) -> None:
 
 @final
 class Method:
-    """A method that no signal handler can cut short, for a class that has a `_tree_handle`."""
+    """A method that no signal handler can cut short. The tree is the instance's `_tree_handle`."""
 
     @staticmethod
     def guard(function: Callable[..., object]) -> Method:
@@ -433,6 +433,9 @@ class Method:
     @staticmethod
     def exit(function: Callable[..., object]) -> Method:
         """Also, the stop that the `__exit__` `function` owes begins before it does."""
+    @staticmethod
+    def repeated(function: Callable[..., object]) -> Method:
+        """It is called once more if it raises. It needs no tree."""
     @staticmethod
     def finalizer(warn: Callable[..., object]) -> Method:
         """A `__del__` that warns of a root that still runs."""

@@ -18,11 +18,13 @@ enum Role {
     Guard,
     /// The function is an `__exit__`, and the stop that it owes begins before it does.
     Exit,
+    /// The function is called once more if it raises.
+    Repeated,
     /// The function is `warnings.warn`.
     Finalizer,
 }
 
-/// It belongs to a class whose instances keep their tree or scope in `_tree_handle`.
+/// An instance that has a tree or a scope keeps it in `_tree_handle`.
 #[pyclass(frozen, dict, module = "proctree_native._native")]
 pub struct Method(Role, Py<PyAny>);
 
@@ -36,6 +38,11 @@ impl Method {
     #[staticmethod]
     fn exit(function: Py<PyAny>) -> Self {
         Self(Role::Exit, function)
+    }
+
+    #[staticmethod]
+    fn repeated(function: Py<PyAny>) -> Self {
+        Self(Role::Repeated, function)
     }
 
     #[staticmethod]
@@ -77,6 +84,10 @@ impl Method {
                 if let Some(handle) = handle().filter(owes) {
                     handle.get().abort(py, error.as_ref())?;
                 }
+            }
+            Role::Repeated => {
+                let call = || function.call(arguments, keywords);
+                return call().or_else(|error| call().and(Err(error)));
             }
             Role::Finalizer => {
                 handle().map_or(Ok(()), |it| warn_if_forgotten(function, &instance, &it))?;

@@ -9,7 +9,7 @@ file is left either. For a longer run:
 import os
 
 import pytest
-from programs import interrupt_storm
+from programs import interrupt_storm, interrupt_sweep
 
 pytestmark = pytest.mark.linux
 
@@ -34,3 +34,9 @@ def test_an_interrupt_at_any_moment_is_raised_and_leaves_nothing(
     source = "import sys, interrupt_storm; interrupt_storm.main(*sys.argv[1:])"
     owner = owners.start(source, entry_point, loop, ROUNDS, env={"TMPDIR": str(tmp_path)})
     assert int(owner.finish(timeout=60 + ROUNDS / 10)) > 0
+
+
+@pytest.mark.parametrize("case", [it.__name__ for it in interrupt_sweep.CASES])
+def test_an_interrupt_at_any_place_is_raised_and_keeps_no_other_thread_waiting(owners, case):
+    owner = owners.start("import sys, interrupt_sweep; interrupt_sweep.main(sys.argv[1])", case)
+    assert int(owner.finish(timeout=120)) > 10

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from .._shared.lifecycle import repeated
 from .._shared.owning import DEFAULTS
 from . import children, hooks, layers, spawners, workers
 
@@ -48,20 +49,32 @@ class patch:
 
     def __enter__(self) -> patch:
         _find_hooks()  # It imports, which must not happen under the lock.
-        with hooks.lock:
-            if self._layer is not None:
-                raise RuntimeError("this patch is already in use. Call patch() once for each block")
-            self._layer = layers.Layer(self._keywords, self._everywhere)
-            layers.push(self._layer)
-            _refresh()
+        layer = layers.Layer(self._keywords, self._everywhere)
+        try:
+            self._open(layer)
+        except BaseException:  # Ctrl+C, after which no `__exit__` follows.
+            self._close(layer)
+            raise
         return self
 
+    @repeated
     def __exit__(self, *_: object) -> None:
-        with hooks.lock:
-            if self._layer is not None:
-                layers.pop(self._layer)
-                self._layer = None
-                _refresh()
+        self._close(self._layer)
+
+    @hooks.locked
+    def _open(self, layer: layers.Layer) -> None:
+        if self._layer is not None:
+            raise RuntimeError("this patch is already in use. Call patch() once for each block")
+        self._layer = layer
+        layers.push(layer)
+        _refresh()
+
+    @hooks.locked
+    def _close(self, layer: layers.Layer | None) -> None:
+        if layer is not None and layer is self._layer:
+            layers.pop(layer)
+            _refresh()
+            self._layer = None
 
     async def __aenter__(self) -> patch:
         return self.__enter__()

@@ -65,23 +65,26 @@ def add(process: Owning[Any], keywords: Mapping[str, Any]) -> None:
         if root.handle.poll() is not None:
             forget(root.pid, root.handle)
             _dropped.discard(root)
-    root = _Root(process, _leads_group(process.pid, keywords))
-    with hooks.lock:
-        _roots[root.pid] = root
-        if not layers.any_open():  # The last patch closed during the spawn.
-            refresh()
+    _remember(_Root(process, _leads_group(process.pid, keywords)))
 
 
+@hooks.locked
+def _remember(root: _Root) -> None:
+    _roots[root.pid] = root
+    if not layers.any_open():  # The last patch closed during the spawn.
+        refresh()
+
+
+@hooks.locked
 def forget(pid: int, handle: _native.Tree) -> bool:
     """Stop answering for a root, and return whether we still did."""
-    with hooks.lock:
-        root = _roots.get(pid)
-        if root is None or root.handle is not handle:
-            return False
-        del _roots[pid]
-        if not (_roots or layers.any_open()):
-            refresh()
-        return True
+    root = _roots.get(pid)
+    if root is None or root.handle is not handle:
+        return False
+    del _roots[pid]
+    if not (_roots or layers.any_open()):
+        refresh()
+    return True
 
 
 def refresh() -> None:

@@ -6,27 +6,42 @@ import functools
 import os
 import threading
 import types
-import weakref
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, ParamSpec, TypeAlias, TypeVar
+
+from .._shared import locking
 
 Function: TypeAlias = Callable[..., Any]
 Wrap: TypeAlias = Callable[[Function], Function]
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+_MARK = "_proctree_hook"
 
 # Guards every change to this package's state. A finalizer or a signal handler may need it again.
-lock = threading.RLock()
+_lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
     )
 
-# What each of our wrappers replaced: None if the attribute was inherited.
-_replaced: weakref.WeakKeyDictionary[Function, Function | None] = weakref.WeakKeyDictionary()
+
+def locked(function: Callable[_P, _T]) -> Callable[_P, _T]:
+    return locking.locked(function, _lock)
+
+
+class _Mark(NamedTuple):
+    """Kept on a wrapper, since the callback of a weak dictionary could swallow a Ctrl+C."""
+
+    wrapper_id: int
+    """`functools.wraps` copies the mark to other libraries' wrappers."""
+    replaced: Function | None
+    """None if the attribute was inherited."""
 
 
 def _is_ours(value: Any) -> bool:
-    # The type first: wrapt's proxies, which tracers use, are equal to the function that they wrap.
-    return type(value) is types.FunctionType and value in _replaced
+    # The type first: wrapt's proxies, which tracers use, pass for the function that they wrap.
+    mark: _Mark | None = vars(value).get(_MARK) if type(value) is types.FunctionType else None
+    return mark is not None and mark.wrapper_id == id(value)
 
 
 class Hook:
@@ -46,14 +61,14 @@ class Hook:
         if not _is_ours(current):
             original = getattr(self._target, self._name)
             wrapper = functools.update_wrapper(self._wrap(original), original)
-            _replaced[wrapper] = current
+            setattr(wrapper, _MARK, _Mark(id(wrapper), current))
             setattr(self._target, self._name, wrapper)
 
     def remove(self) -> None:
         current: Any = vars(self._target).get(self._name)
         if not _is_ours(current):
             return
-        if (previous := _replaced[current]) is None:
+        if (previous := getattr(current, _MARK).replaced) is None:
             delattr(self._target, self._name)
         else:
             setattr(self._target, self._name, previous)

@@ -8,6 +8,7 @@ from collections import deque
 from typing import Any, NamedTuple
 
 from .. import _native
+from .._shared.locking import locked
 from .._shared.text import Text
 from .lines import STREAMS, Line, Splitter
 
@@ -61,42 +62,42 @@ class Unread:
     def holds_text(self) -> bool:
         return bool(self._pieces or self._lines or self._splitter.holds_text)
 
+    @locked
     def take(self) -> Any:
-        with self._lock:
-            self._unsplit()
-            self._fetch(whole_lines=False)
-            text = self._text()
-            self._pieces.clear()
-            return text
+        self._unsplit()
+        self._fetch(whole_lines=False)
+        text = self._text()
+        self._pieces.clear()
+        return text
 
+    @locked
     def search(self, pattern: re.Pattern[Any]) -> re.Match[Any] | None:
         """The first match, which uses up the text until its end."""
-        with self._lock:
-            self._unsplit()
-            # Otherwise a caller that uses up less than each search fetches would hoard a flood.
-            match = pattern.search(text) if len(text := self._text()) > self._limit else None
-            if match is None:
-                self._fetch(whole_lines=False)
-                match = pattern.search(text := self._text())
-            if match:
-                self._pieces = self._between(match.end(), len(text))
-            elif len(text) > self._limit:
-                self._cut(text)
-            return match
+        self._unsplit()
+        # Otherwise a caller that uses up less than each search fetches would hoard a flood.
+        match = pattern.search(text) if len(text := self._text()) > self._limit else None
+        if match is None:
+            self._fetch(whole_lines=False)
+            match = pattern.search(text := self._text())
+        if match:
+            self._pieces = self._between(match.end(), len(text))
+        elif len(text) > self._limit:
+            self._cut(text)
+        return match
 
+    @locked
     def take_line(self) -> Line[Any] | None:
         """The next of the lines that have been `split` off."""
-        with self._lock:
-            return self._lines.popleft() if self._lines else None
+        return self._lines.popleft() if self._lines else None
 
+    @locked
     def split(self, has_ended: bool) -> bool:
         """Have a line ready, if one is complete. So are all, if the output `has_ended`."""
-        with self._lock:
-            if not self._split_pieces():
-                self._fetch(whole_lines=True)
-                if not self._split_pieces() and has_ended:
-                    self._splitter.flush()
-            return bool(self._lines)
+        if not self._split_pieces():
+            self._fetch(whole_lines=True)
+            if not self._split_pieces() and has_ended:
+                self._splitter.flush()
+        return bool(self._lines)
 
     def _split_pieces(self) -> bool:
         while self._pieces and not self._lines:

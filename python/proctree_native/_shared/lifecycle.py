@@ -134,6 +134,11 @@ def guarded(method: _Function) -> _Function:
     return _like(method, _native.Method.guard(method))
 
 
+def repeated(method: _Function) -> _Function:
+    """Call `method` once more if an exception lands in it, even at its first instruction."""
+    return _like(method, _native.Method.repeated(method))
+
+
 def exit_method(method: _Function) -> _Function:
     """Like `guarded`, for an `__exit__`. The stop that it owes begins before any Python code."""
     return _like(method, _native.Method.exit(method))

@@ -49,10 +49,27 @@ class Waiter:
             raise TypeError("on_output is async, so it needs `arun` or `astart`")
 
     def in_background(self, work: Work) -> None:
+        """Ctrl+C can break the locks in `Thread.start`, so a thread that gets none calls it."""
+        import _thread
+        import contextvars
         import threading
 
-        name = "proctree-on-output"
-        threading.Thread(target=_native.complete, args=(work,), name=name, daemon=True).start()
+        def start() -> None:
+            try:
+                name = "proctree-on-output"
+                threading.Thread(None, _native.complete, name, (work,), daemon=True).start()
+            except Exception as error:
+                errors.append(error)
+            finally:
+                is_done.release()
+
+        errors: list[Exception] = []
+        is_done = threading.Lock()
+        is_done.acquire()
+        _thread.start_new_thread(contextvars.copy_context().run, (start,))
+        is_done.acquire()
+        if errors:
+            raise errors.pop()
 
 
 BLOCKING = Waiter()

@@ -6,6 +6,7 @@ import threading
 from typing import Any
 
 from ... import _native
+from ..._shared.locking import locked
 from ..._shared.text import Binary, Text
 from ..unread import Tail, Unread
 
@@ -16,27 +17,25 @@ _KEPT = 1 << 20
 class BackgroundOutput:
     def __init__(self, is_text: bool) -> None:
         self.codec = (Text if is_text else Binary)("utf-8", "replace", is_plain=True)
-        self._lock = threading.RLock()  # In Python 3.14, Ctrl+C can leave a `with` holding it.
+        self._lock = threading.RLock()
         self._commands: list[Unread] = []
         self._ended = Tail(self.codec, _KEPT)
 
+    @locked
     def follow(self, job: _native.Job) -> None:
         """Also keep only the text of those that have ended, in case nobody ever reads."""
-        with self._lock:
-            commands, running = [*self._commands, Unread(job)], []
-            for it in commands:
-                if it.job.drained.is_set():
-                    self._ended.text += self._take_from(it)
-                else:
-                    running.append(it)
-            self._commands = running
-            self._ended.trim()
+        commands, running = [*self._commands, Unread(job)], []
+        for it in commands:
+            if it.job.drained.is_set():
+                self._ended.text += self._take_from(it)
+            else:
+                running.append(it)
+        self._commands = running
+        self._ended.trim()
 
+    @locked
     def take(self) -> Any:
-        with self._lock:
-            return self.codec.empty.join(
-                [self._ended.take(), *map(self._take_from, self._commands)]
-            )
+        return self.codec.empty.join([self._ended.take(), *map(self._take_from, self._commands)])
 
     def _take_from(self, command: Unread) -> Any:
         """A call may have had another `text` than its shell."""

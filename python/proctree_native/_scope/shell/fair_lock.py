@@ -8,6 +8,7 @@ from collections import deque
 from contextlib import suppress
 from typing import Any
 
+from ..._shared.locking import locked
 from ..._shared.waiter import Waiter
 
 
@@ -16,13 +17,15 @@ class _Thread:
 
     def __init__(self) -> None:
         self.thread = threading.get_ident()
-        self._event = threading.Event()
+        self._turn = threading.Lock()
+        self._turn.acquire()
 
     def wake(self) -> None:
-        self._event.set()
+        with suppress(RuntimeError):  # It has been woken already.
+            self._turn.release()
 
     async def wait(self) -> None:
-        while not self._event.wait(0.1):  # Ctrl+C cannot end an endless wait on Windows.
+        while not self._turn.acquire(timeout=0.1):  # Ctrl+C cannot end an endless wait on Windows.
             pass
 
 
@@ -69,23 +72,26 @@ class FairLock:
         return _Thread() if waiter.blocks else _Task()
 
     async def acquire(self, ticket: _Thread | _Task) -> None:
-        with self._lock:
-            for other in self._queue:
-                is_same_caller = None in (ticket.task, other.task) or ticket.task is other.task
-                if other.thread == ticket.thread and is_same_caller:
-                    raise RuntimeError(
-                        "this call would wait for ever for the shell's command before it, which "
-                        "it keeps from ending: await arun, or use another shell"
-                    )
-            must_wait = bool(self._queue)
-            self._queue.append(ticket)
-        if must_wait:
+        if self._join(ticket) > 0:
             await ticket.wait()
 
+    @locked
+    def _join(self, ticket: _Thread | _Task) -> int:
+        """Return how many are ahead of it."""
+        for other in self._queue:
+            is_same_caller = None in (ticket.task, other.task) or ticket.task is other.task
+            if other.thread == ticket.thread and is_same_caller:
+                raise RuntimeError(
+                    "this call would wait for ever for the shell's command before it, which "
+                    "it keeps from ending: await arun, or use another shell"
+                )
+        self._queue.append(ticket)
+        return len(self._queue) - 1
+
+    @locked
     def release(self, ticket: _Thread | _Task) -> None:
         """It can be repeated, in case Ctrl+C has cut it short."""
-        with self._lock:
-            if ticket in self._queue:
-                self._queue.remove(ticket)
-            if self._queue:
-                self._queue[0].wake()
+        if ticket in self._queue:
+            self._queue.remove(ticket)
+        if self._queue:
+            self._queue[0].wake()

@@ -17,6 +17,7 @@ from contextlib import suppress
 assert sys.platform != "win32"
 
 from ... import _native
+from ..._shared.locking import locked
 from .job_words import JobWords, Question
 
 _PATIENCE = 2
@@ -47,21 +48,19 @@ class JobControl:
         _thread.start_new_thread(self._serve, ())
 
     def close(self) -> None:
-        # Not `with`: on CPython 3.14, a Ctrl+C as that begins can leave the lock held.
-        try:
-            self._lock.acquire()
-            self._is_closed = True
-            if not self._serving.locked():
-                return self._close_pipes()
-            with suppress(OSError):
-                os.write(self._questions[1].fileno(), b".")
-        finally:
-            try:  # noqa: SIM105 - a Ctrl+C could land in `suppress`
-                self._lock.release()
-            except RuntimeError:  # The wait for it was interrupted.
-                pass
-        if not self._is_busy and self._serving.acquire(timeout=_PATIENCE):
+        if self._dismiss() and not self._is_busy and self._serving.acquire(timeout=_PATIENCE):
             self._serving.release()
+
+    @locked
+    def _dismiss(self) -> bool:
+        """Return whether a thread serves. If so, that one closes the pipes."""
+        self._is_closed = True
+        if not self._serving.locked():
+            self._close_pipes()
+            return False
+        with suppress(OSError):
+            os.write(self._questions[1].fileno(), b".")
+        return True
 
     def _close_pipes(self) -> None:
         with suppress(OSError):  # A job that asks later must find no turn, and use the builtin.
@@ -70,7 +69,7 @@ class JobControl:
             end.close()
 
     def _serve(self) -> None:
-        with self._lock:
+        with self._lock:  # No signal handler runs in this thread.
             if self._is_closed:
                 return
             self._serving.acquire()

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
 from ... import _native
+from ..._shared.locking import locked
 from ..._sync.foreign import identify, is_alive, kill_tree
 from .listing import Listed, signal_name
 
@@ -79,33 +80,33 @@ class JobTable:
     def __bool__(self) -> bool:
         return bool(self._jobs or self._statuses)
 
+    @locked
     def all(self) -> list[BackgroundJob]:
         """By number. One that has been told stays until its number is used again."""
-        with self._lock:
-            return list(self._jobs.values())
+        return list(self._jobs.values())
 
     def status_of(self, pid: int) -> int | None:
         """That of a process that is in no job."""
         return self._statuses.get(pid)
 
+    @locked
     def remember(self, statuses: Mapping[int, int]) -> None:
-        with self._lock:
-            self._statuses.update(statuses)
-            if len(self._statuses) > 2 * _REMEMBERED:
-                self._statuses = dict(list(self._statuses.items())[-_REMEMBERED:])
+        self._statuses.update(statuses)
+        if len(self._statuses) > 2 * _REMEMBERED:
+            self._statuses = dict(list(self._statuses.items())[-_REMEMBERED:])
 
+    @locked
     def forget(self, pid: int | None = None) -> None:
         """Drop the status of one process that has been waited for, or of all."""
-        with self._lock:
-            for job in self.all():
-                if job.is_told and (pid is None or pid in job.returncodes):
-                    del self._jobs[job.number]
-            for it in list(self._statuses) if pid is None else [pid]:
-                self._statuses.pop(it, None)
+        for job in self.all():
+            if job.is_told and (pid is None or pid in job.returncodes):
+                del self._jobs[job.number]
+        for it in list(self._statuses) if pid is None else [pid]:
+            self._statuses.pop(it, None)
 
+    @locked
     def last_number(self) -> int:
-        with self._lock:
-            return next((it.number for it in reversed(self._jobs.values()) if not it.is_told), 0)
+        return next((it.number for it in reversed(self._jobs.values()) if not it.is_told), 0)
 
     def add(
         self, jobs: Iterable[BackgroundJob], tree: _native.Job, left: Collection[int]
@@ -119,16 +120,20 @@ class JobTable:
                     job.tokens[pid] = identify(pid)
         # Asked again, so that no token is of a newcomer with that id.
         members = set(tree.pids()) if any(job.tokens for job in jobs) else set()
-        with self._lock:
-            for job in jobs:
-                job.tokens = {pid: token for pid, token in job.tokens.items() if pid in members}
-                job.number = max(job.number, self.last_number() + 1)
-                while self._jobs and next(reversed(self._jobs)) >= job.number:
-                    self._retire(self._jobs.popitem()[1])
-                self._jobs[job.number] = job
-            if len(self._jobs) > self._prune_at:
-                self._prune()
+        for job in jobs:
+            job.tokens = {pid: token for pid, token in job.tokens.items() if pid in members}
+        self._number(jobs)
         return jobs
+
+    @locked
+    def _number(self, jobs: list[BackgroundJob]) -> None:
+        for job in jobs:
+            job.number = max(job.number, self.last_number() + 1)
+            while self._jobs and next(reversed(self._jobs)) >= job.number:
+                self._retire(self._jobs.popitem()[1])
+            self._jobs[job.number] = job
+        if len(self._jobs) > self._prune_at:
+            self._prune()
 
     def _prune(self) -> None:
         ended = [job for job in self._jobs.values() if job.has_ended(waits=False)]
@@ -140,12 +145,12 @@ class JobTable:
         if job.has_ended(waits=False) and (code := job.returncode) is not None:
             self.remember({job.processes[-1].pid: code})
 
+    @locked
     def news(self) -> str:
         """A line for each job that has ended and has not been told. It never waits."""
-        with self._lock:
-            ended = [it for it in self.all() if not it.is_told and it.has_ended(waits=False)]
-            for job in ended:
-                job.is_told = True
+        ended = [it for it in self.all() if not it.is_told and it.has_ended(waits=False)]
+        for job in ended:
+            job.is_told = True
         return "".join(f"[{job.number}]   {job.state():24}{job.text}\n" for job in ended)
 
     def _own_tree(self, job: BackgroundJob) -> _native.Tree | None:

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from ..._shared.locking import locked
 from .call import Call
 from .dialect import Dialect, NotLoadedError, Request, Saved
 from .jobs import BackgroundJob, JobTable
@@ -49,22 +50,22 @@ class Session:
         """Take a command that has a handle as the one in the foreground."""
         self._foreground = call
 
+    @locked
     def settle(self, is_replaced: bool = False) -> None:
         """Conclude that command if it has ended. If not and it `is_replaced`, make it a job."""
-        with self._lock:
-            if (call := self._foreground) is None:
-                return
-            job = call.job
-            if job.poll() is not None:
-                # Ctrl+C ends only the program in a live shell.
-                self.conclude(call, job.pids(), survives_signal=True)
-                call.close()
-            elif is_replaced:
-                self._put_in_background(call)
-                call.forgo_state()
-            else:
-                return
-            self._foreground = None
+        if (call := self._foreground) is None:
+            return
+        job = call.job
+        if job.poll() is not None:
+            # Ctrl+C ends only the program in a live shell.
+            self.conclude(call, job.pids(), survives_signal=True)
+            call.close()
+        elif is_replaced:
+            self._put_in_background(call)
+            call.forgo_state()
+        else:
+            return
+        self._foreground = None
 
     def _put_in_background(self, call: Call) -> None:
         pid = call.job.confirm_start()
@@ -77,23 +78,23 @@ class Session:
             call.notes.append(f"The command became job {job.number}, so {lost}.")
             self.notes.append(f"The command before this one became job {job.number}, so {lost}.")
 
+    @locked
     def conclude(self, call: Call, left: Collection[int], survives_signal: bool = False) -> None:
         """Take on what a command has left, and add its notes."""
-        with self._lock:
-            code = call.job.returncode or 0
-            is_kept = call.job.ended_by == "exit" and (code >= 0 or survives_signal)
-            saved = self._saved(call, is_kept)
-            if saved and is_kept:
-                self._keep(call, saved)
-            elif saved and (parts := _changed_parts(call, self.state, saved.state)):
-                call.notes.append(f"The command was stopped, so its changes to {parts} are undone.")
-            self._add_jobs(call, saved, left)
-            # Windows has larger codes, and no `$?`.
-            status = (code if code >= 0 else 128 - code) & 0xFF
-            statuses = saved.specials.pipe_statuses if saved and is_kept else ()
-            self.specials = self.specials._replace(status=status, pipe_statuses=statuses)
-            if not _can_enter(lost := self.state.cwd) and self.move_up():
-                call.notes.append(self.moved(lost))
+        code = call.job.returncode or 0
+        is_kept = call.job.ended_by == "exit" and (code >= 0 or survives_signal)
+        saved = self._saved(call, is_kept)
+        if saved and is_kept:
+            self._keep(call, saved)
+        elif saved and (parts := _changed_parts(call, self.state, saved.state)):
+            call.notes.append(f"The command was stopped, so its changes to {parts} are undone.")
+        self._add_jobs(call, saved, left)
+        # Windows has larger codes, and no `$?`.
+        status = (code if code >= 0 else 128 - code) & 0xFF
+        statuses = saved.specials.pipe_statuses if saved and is_kept else ()
+        self.specials = self.specials._replace(status=status, pipe_statuses=statuses)
+        if not _can_enter(lost := self.state.cwd) and self.move_up():
+            call.notes.append(self.moved(lost))
 
     def _saved(self, call: Call, has_ended_itself: bool) -> Saved | None:
         try:
