@@ -24,7 +24,7 @@ _POKEUSER, _CONT, _DETACH, _SYSCALL = 6, 7, 17, 24
 _SEIZE, _LISTEN, _SYSCALL_INFO = 0x4206, 0x4208, 0x420E
 _OPTIONS = 0x10001F  # Mark system call stops; follow fork, vfork, clone and exec; kill on exit.
 _EXEC_EVENT, _STOP_EVENT = 4, 128
-_RESULT_REGISTER, _NUMBER_REGISTER = 10 * 8, 15 * 8
+_RESULT_REGISTER, _ARGUMENT_REGISTER, _NUMBER_REGISTER = 10 * 8, 14 * 8, 15 * 8
 _ALL_CHILDREN = 0x40000000
 _CRASHES = {signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGABRT, signal.SIGFPE}
 _OWN_DOING = {signal.SIGCHLD, signal.SIGPIPE, signal.SIGABRT}  # An abort is judged at the exit.
@@ -99,7 +99,7 @@ class Trace:
         self._counts = Counter()
         self._begun = self._in_product = self._returned = False
         self._until = float("inf")
-        self._failing = set()
+        self._failing = {}  # By pid, the register to set as its call returns, and the value.
         self._info = (ctypes.c_uint64 * 11)()
         if _libc.ptrace(_SEIZE, owner, 0, _OPTIONS) != 0:
             raise OSError(ctypes.get_errno(), "ptrace is refused")
@@ -210,8 +210,7 @@ class Trace:
             return
         if info[0] & 0xFF != 1:  # It is on its way out.
             if pid in self._failing:
-                self._failing.remove(pid)
-                _libc.ptrace(_POKEUSER, pid, _RESULT_REGISTER, -self.fault.error)
+                _libc.ptrace(_POKEUSER, pid, *self._failing.pop(pid))
             return
         name = calls.NAMES.get(info[3]) or str(info[3])
         if (role == "owner" and not self._in_product) or not calls.is_call(role, name, info[4:]):
@@ -227,6 +226,10 @@ class Trace:
             self._until = time.monotonic() + SPELL * fault.lasting
         elif time.monotonic() >= self._until:
             return
-        self._failing.add(pid)
+        if name == "brk":  # It has no error number. It fails by giving the old end, as for 0.
+            self._failing[pid] = _ARGUMENT_REGISTER, info[4]
+            _libc.ptrace(_POKEUSER, pid, _ARGUMENT_REGISTER, 0)
+            return
+        self._failing[pid] = _RESULT_REGISTER, -fault.error
         if name != "close":  # Linux frees the descriptor whatever `close` returns.
             _libc.ptrace(_POKEUSER, pid, _NUMBER_REGISTER, -1)
