@@ -1,5 +1,6 @@
 """Whichever way an SDK's program ends, nothing is left, and the SDK's user sees no difference."""
 
+import sys
 from typing import NamedTuple
 
 import pytest
@@ -11,6 +12,8 @@ GREETING = "hello world"
 GROUPED, STUBBORN = ("grouped",), ("stubborn",)
 HELPERS = GROUPED + STUBBORN
 EVERYTHING = ("root", *HELPERS)
+# On Python 3.10 the other SDKs bring mcp 2.3, which has only the base class.
+MCP_CLOSED = "ConnectionClosedError" if sys.version_info >= (3, 11) else "MCPError"
 
 
 class Ending(NamedTuple):
@@ -27,7 +30,7 @@ ENDINGS = [
     Ending("mcp", "close", GREETING, STUBBORN, saves=True),
     Ending("mcp", "forced", GREETING, GROUPED),
     Ending("mcp", "cancelled", "cancelled", HELPERS, saves=True),
-    Ending("mcp", "failed_start", "ConnectionClosedError", HELPERS),
+    Ending("mcp", "failed_start", MCP_CLOSED, HELPERS),
     Ending("mcp", "end_of_input", GREETING, HELPERS, saves=True),
     Ending("mcp", "owner_killed", "waiting", EVERYTHING),
     Ending("claude", "close", GREETING, STUBBORN, saves=True),
