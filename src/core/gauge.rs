@@ -49,6 +49,12 @@ pub trait Gauge {
     /// look, to learn whether the process has run, so it must be very cheap.
     fn run_time(&self, process: &ProcessInfo) -> Option<Duration>;
 
+    /// Whether time is charged only to what runs at a clock tick. A process can then grow, or start
+    /// another, and go back to sleep with its run time unchanged.
+    fn samples_run_time(&self) -> bool {
+        false
+    }
+
     /// Whether memory can be measured here at all.
     fn knows_memory(&self) -> bool {
         true

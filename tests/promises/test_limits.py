@@ -189,6 +189,17 @@ def test_a_peak_is_seen_with_nobody_asking():
     assert 100 * MIB < outcome.usage.peak_memory < 140 * MIB
 
 
+@pytest.mark.parametrize("by", ["root", "child"])
+def test_so_is_a_short_one_in_a_tree_that_seemed_idle(by):
+    """Windows charges no processor time for work between two clock ticks."""
+    code = "import time; heap = b'x' * (100 << 20); time.sleep(0.5); del heap"
+    if by == "child":
+        code = f"subprocess.run([sys.executable, '-S', '-c', {code!r}])"
+    command = [sys.executable, "-S", "-c", f"import subprocess, sys, time; time.sleep(0.2); {code}"]
+    with pt.Scope() as scope:
+        assert scope.run(command, max_memory=math.inf).usage.peak_memory > 100 * MIB
+
+
 def test_an_outcome_with_leftovers_has_the_usage_so_far(witness):
     with pt.Scope() as scope:
         outcome = scope.run(launching(program("sleeper", "child"), "exit"), max_memory=math.inf)

@@ -33,7 +33,7 @@ const CREDIT: Duration = millis(1000);
 /// and they go on for this long.
 const SETTLING: Duration = millis(20);
 
-/// Some systems count run time in coarse ticks, so even a tree that seems idle gets a census.
+/// In case all of those have missed it, even a tree that seems idle gets a census.
 const AUDIT: Duration = millis(1000);
 const AUDIT_REST: u32 = 200;
 
@@ -116,7 +116,7 @@ impl LimitWatch {
     pub(crate) fn look(&mut self, members: &mut impl Members) -> Option<Cause> {
         let now = members.now();
         let audit = self.audit_at <= now;
-        if audit {
+        if audit || members.gauge().is_some_and(|it| it.samples_run_time()) {
             self.meter.distrust();
         }
         let was_at_most = self.meter.memory_at_most();

@@ -28,9 +28,12 @@ impl Gauge for Census {
 
     fn run_time(&self, process: &ProcessInfo) -> Option<Duration> {
         let times = self.running(process)?.times().ok()?;
-        // With steps that coarse, zero does not show that it has not run.
-        let ticks = Some(times.user + times.kernel).filter(|&ticks| ticks > 0)?;
+        let ticks = times.user + times.kernel;
         Some(Duration::from_nanos(ticks.saturating_mul(100)))
+    }
+
+    fn samples_run_time(&self) -> bool {
+        true
     }
 
     fn resident(&self, process: &ProcessInfo) -> Resident {

@@ -283,11 +283,15 @@ pub(crate) fn join_new_group() -> Result<()> {
 /// Linux sends SIGHUP to a group with a suspended member as it becomes orphaned. gVisor does so at
 /// every exit from a group that is orphaned already, and the owner may be in that group.
 pub fn can_freeze() -> bool {
+    !is_gvisor()
+}
+
+pub(crate) fn is_gvisor() -> bool {
     // A struct utsname. The fourth field is the version, which gVisor has never changed.
     let mut names = [[0u8; 65]; 6];
     // SAFETY: the call writes one such struct.
     let _ = unsafe { syscall(k::__NR_uname, [names.as_mut_ptr() as usize]) };
-    !names[3].starts_with(b"#1 SMP Sun Jan 10 15:06:54 PST 2016")
+    names[3].starts_with(b"#1 SMP Sun Jan 10 15:06:54 PST 2016")
 }
 
 /// Whether a process has this id. Unlike `kill` and `/proc`, this does not take a thread for one.

@@ -230,6 +230,10 @@ impl Gauge for ProcessGauge {
         super::run_time(process.pid)
     }
 
+    fn samples_run_time(&self) -> bool {
+        super::is_gvisor()
+    }
+
     fn knows_memory(&self) -> bool {
         cannot_measure(true).is_none()
     }
