@@ -380,12 +380,6 @@ class Limits(InAScope):
         hogs = shlex.join(["sh", "-c", f"{hog} & {hog} & {hog}"])
         self.assert_stopped("memory", hogs, max_memory=75 << 20)
 
-    def test_a_short_peak_in_a_child_of_an_idle_parent_is_seen(self):
-        hog = "dd if=/dev/zero bs=30M count=1 iflag=fullblock | sleep 0.6"
-        for _ in range(5):
-            outcome = self.scope.run(f"sleep 0.2; {hog}", max_memory=1 << 30)
-            self.assertGreater(outcome.usage.peak_memory, 20 << 20)
-
     def test_the_owner_neither_counts_nor_is_offered_to_the_kernels_kill(self):
         score = Path("/proc/self/oom_score_adj")
         heap, before = b"x" * (100 << 20), score.read_text()

@@ -99,6 +99,16 @@ fn a_hog_is_followed_between_two_ticks_of_its_run_time() {
 }
 
 #[test]
+fn a_hog_that_no_tick_catches_is_followed_where_run_time_is_sampled() {
+    for from in (0..900).step_by(37) {
+        let mut run = limited(memory(256), [hog(2, 1, from)]);
+        (run.tree().tick, run.tree().samples_run_time) = (u64::MAX, true);
+        let at = run.until(9000).stopped_at(Cause::Memory);
+        assert!((257..=264).contains(&((at - from) * 4)), "{from}: {at}");
+    }
+}
+
+#[test]
 fn a_hog_among_a_thousand_is_followed_without_listing_them_each_time() {
     let idle = (3..1003).map(|pid| process(pid, 1));
     let mut run = limited(memory(1024), [hog(2, 1, 20_000)].into_iter().chain(idle));

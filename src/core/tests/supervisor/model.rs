@@ -74,6 +74,7 @@ pub struct Model {
     pub exit_when_listed: bool,
     /// Run times move only at every so many milliseconds, unless this is zero.
     pub tick: u64,
+    pub samples_run_time: bool,
     gone: Cell<Pid>,
     reaped: Vec<Pid>,
 }
@@ -243,6 +244,10 @@ impl Gauge for Model {
         };
         let ran = self.ran(self.get(info.pid)?);
         Some(ms(ran - ran % self.tick.max(1)) + Duration::from_nanos(forks as u64))
+    }
+
+    fn samples_run_time(&self) -> bool {
+        self.samples_run_time
     }
 
     fn resident(&self, info: &ProcessInfo) -> Resident {
